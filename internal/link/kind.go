@@ -1,0 +1,127 @@
+package link
+
+import (
+	"context"
+	"time"
+)
+
+// Kind is one sort of parent: its AWS calls and its reading of health. It
+// keeps no state that matters, never sleeps and never retries; the engine
+// decides who owns a link, when to write and how long to wait.
+type Kind interface {
+	Traits() Traits
+	// Observe reads the state of the given links. A slot that the view leaves
+	// out is Absent.
+	Observe(ctx context.Context, parent Parent, links []Tracked) (View, error)
+	// Attach makes each slot hold its link, or takes the next step towards it.
+	// The engine has stored its intent, and calls again while the link reads
+	// Absent, Leaving, Partial or as another value.
+	Attach(ctx context.Context, parent Parent, changes []Change) error
+	// Detach removes each link, or puts Change.Prior back. For an exclusive
+	// slot the engine calls it only while a fresh read shows Belay's value, or
+	// while the link's memo has something in it.
+	Detach(ctx context.Context, parent Parent, changes []Change) error
+}
+
+// Traits is what the engine needs to know about a kind.
+type Traits struct {
+	Name  string     // Parent.Kind
+	Noun  string     // what messages call the parent, such as "target group"
+	Needs Capability // what writing needs, if anything
+	// Batch is how many changes one Attach or Detach takes; 0 means 1. The
+	// engine splits a batch that is refused as a whole to find the bad member.
+	Batch int
+	// Exclusive kinds have slots that hold one Value, which is never empty.
+	Exclusive bool
+	// Balancer kinds spend the account's load balancing rate limit.
+	Balancer bool
+	// DrainsEarly means that draining may end before the parent's drain time.
+	DrainsEarly bool
+	// Consistent kinds have reads that never lag writes.
+	Consistent bool
+	// Gives reports that a link which Detach leaves in place (see Leave) may be
+	// taken over by a later claim without OnConflict.
+	Gives bool
+}
+
+// Drainer is a Kind whose members take time to leave.
+type Drainer interface {
+	// Drain returns the longest that a member of the parent takes to leave.
+	Drain(ctx context.Context, parent Parent) (time.Duration, error)
+}
+
+// Tagged is a Kind whose parents have tags, for the provider's RequiredTag.
+type Tagged interface {
+	Tags(ctx context.Context, parent Parent) (map[string]string, error)
+}
+
+// Named is a Kind whose Parent.ID is not what users call the parent.
+type Named interface {
+	ResourceID(parent Parent) string
+}
+
+// Tracked is a link with what the ledger knows of it.
+type Tracked struct {
+	Link
+	// Ours is whether Belay made the link, or has stored its intent to.
+	Ours bool
+	// Removing is whether no claim wants the link any more.
+	Removing bool
+	// Memo is what the kind has stored through Change.Remember.
+	Memo map[string]string
+}
+
+// Change is one link to attach or detach.
+type Change struct {
+	Tracked
+	// Seen is what the last read showed in the slot.
+	Seen Seen
+	// Prior is the value that Belay displaced, which Detach puts back.
+	Prior string
+	// Remember stores a note in the link's memo before it returns; an empty
+	// value erases the note. Call it before a write that must be undone later,
+	// such as stopping an instance. The engine keeps the link's record, and
+	// once the link is unwanted keeps calling Detach, until the memo is empty.
+	Remember func(key, value string) error
+}
+
+// State is how a link reads.
+type State string
+
+// The states of a link.
+const (
+	Absent  State = ""
+	Partial State = "partial" // present, but needs another Attach
+	Pending State = "pending" // present, and may work in time
+	Blocked State = "blocked" // present, and will not work unless something is about to change
+	Broken  State = "broken"  // present, and waiting will not make it work
+	Working State = "working"
+	Leaving State = "leaving" // draining or detaching
+)
+
+// Present reports whether the link exists and is not on its way out.
+func (s State) Present() bool { return s != Absent && s != Leaving }
+
+// Seen is one slot as read.
+type Seen struct {
+	State State
+	// Value is what an exclusive slot holds. Where it means the same as the
+	// value asked about, it is spelled the same.
+	Value string
+	// Reason is AWS's cause for a state other than Working, and the cure.
+	Reason string
+	// Fatal fails even a claim that does not wait for health.
+	Fatal bool
+	// Warnings go to the request that the link passes for.
+	Warnings []string
+	// Outputs become attributes of the resource, and fill placeholders in later
+	// stages (see Output).
+	Outputs map[string]string
+}
+
+// View is a parent as read.
+type View struct {
+	// Gone means that the parent does not exist.
+	Gone  bool
+	Slots map[string]Seen
+}

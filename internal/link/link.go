@@ -1,0 +1,99 @@
+// Package link holds the words that the rest of Belay shares: parents, links,
+// claims, and what a kind must provide.
+package link
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Parent is what one writer at a time may change, such as a target group.
+type Parent struct {
+	Kind   string // the name of the Kind that handles it
+	Region string
+	ID     string // one spelling for each resource, whatever the user typed
+}
+
+// Key is the parent's name in the ledger and in the state machine's input.
+func (p Parent) Key() string { return p.Region + "/" + p.Kind + "/" + p.ID }
+
+// ParseParent is the inverse of Key.
+func ParseParent(key string) (Parent, error) {
+	parts := strings.SplitN(key, "/", 3)
+	if len(parts) != 3 {
+		return Parent{}, fmt.Errorf("%q is not a parent's key (region/kind/id)", key)
+	}
+	return Parent{Region: parts[0], Kind: parts[1], ID: parts[2]}, nil
+}
+
+// Link is one member on one parent.
+type Link struct {
+	// Slot is the place on the parent: a member's id, or a route's destination.
+	Slot string
+	// Value is what fills an exclusive slot, such as a route's target. It is
+	// empty for plain membership, where a slot is either present or not.
+	Value string `json:",omitempty"`
+	// Options are the kind's own. They are no part of the link's identity.
+	Options map[string]string `json:",omitempty"`
+}
+
+// Conflict says what to do about an exclusive slot that holds a value which
+// Belay did not put there.
+type Conflict string
+
+// The choices for a Conflict.
+const (
+	ConflictFail    Conflict = ""        // fail the request
+	ConflictWarn    Conflict = "warn"    // leave the holder, and warn
+	ConflictReplace Conflict = "replace" // displace the holder, and put it back afterwards
+	ConflictWait    Conflict = "wait"    // wait for the slot to empty
+)
+
+// Claim is an owner's wish that a link exist.
+type Claim struct {
+	Parent Parent `json:",omitzero"`
+	Link
+
+	// Group is the launch rule that the claim comes from, if any.
+	Group string `json:",omitempty"`
+	// Scope bounds who may take an exclusive slot over: a newer claim displaces
+	// an older one of the same scope, and fails on one of another.
+	Scope string `json:",omitempty"`
+	// Revision is any text. A claim that its owner already holds is verified
+	// again only if this, or its Options, have changed.
+	Revision   string   `json:",omitempty"`
+	OnConflict Conflict `json:",omitempty"`
+
+	Verify     bool `json:",omitempty"` // check the link, and never write
+	Registered bool `json:",omitempty"` // being present is enough; health is not awaited
+	Repair     bool `json:",omitempty"` // put the link back when someone else removes it
+	Lenient    bool `json:",omitempty"` // bad health or a member that is gone is only a warning
+	Optional   bool `json:",omitempty"` // every failure is only a warning
+	// Newborn says that the member has just started, so the parent's last read
+	// is fresh enough to show that nobody else has added it.
+	Newborn bool `json:",omitempty"`
+
+	// Until, if positive, makes the claim temporary: it ends when its request
+	// reaches that stage or ends, and is never held.
+	Until int `json:",omitempty"`
+	// Pause turns a temporary claim around: the member is drained while the
+	// claim lasts and then put back, whoever added it.
+	Pause bool `json:",omitempty"`
+}
+
+// Output is a placeholder for a claim's Parent.ID or Value that is not known
+// until an earlier stage has passed. It is replaced by that stage's
+// Seen.Outputs[name].
+func Output(name string) string { return "${" + name + "}" }
+
+// Capability is a power that the provider has only if its template parameter,
+// named by the value, is on.
+type Capability string
+
+// The capabilities that are off by default.
+const (
+	Routes               Capability = "EnableRoutes"
+	Handover             Capability = "EnableHandover"
+	Placement            Capability = "EnablePlacement"
+	LoadBalancerCreation Capability = "EnableLoadBalancerCreation"
+)

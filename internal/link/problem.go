@@ -1,0 +1,54 @@
+package link
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Outlook is whether waiting may cure a Problem.
+type Outlook string
+
+// The outlooks, from worst to best.
+const (
+	Hopeless Outlook = "hopeless" // fail at once
+	Missing  Outlook = "missing"  // the member is gone: fail at once, or warn in a rollback
+	Doubtful Outlook = "doubtful" // may be a lagging read: fail if it lasts
+	Curable  Outlook = "curable"  // try again until the deadline
+	Left     Outlook = "left"     // Detach only: the link stays, with a warning
+)
+
+// Problem is a kind's or a resolver's verdict on something that it was asked
+// to do. Reason names the resource, the cause and the next step.
+//
+// Any other error is judged by its AWS code: a refusal is Hopeless, and the
+// rest, such as throttling, are tried again.
+type Problem struct {
+	Outlook Outlook
+	Reason  string
+}
+
+func (p *Problem) Error() string { return p.Reason }
+
+// Fail is a problem that waiting cannot cure.
+func Fail(format string, args ...any) error { return &Problem{Hopeless, fmt.Sprintf(format, args...)} }
+
+// Gone is a member that no longer exists, or never will work.
+func Gone(format string, args ...any) error { return &Problem{Missing, fmt.Sprintf(format, args...)} }
+
+// Doubt is a problem that is real unless a read is lagging.
+func Doubt(format string, args ...any) error { return &Problem{Doubtful, fmt.Sprintf(format, args...)} }
+
+// Wait is a step that is under way, or has to wait for something else.
+func Wait(format string, args ...any) error { return &Problem{Curable, fmt.Sprintf(format, args...)} }
+
+// Leave is Detach's refusal to remove a link, because removing it could do harm.
+func Leave(format string, args ...any) error { return &Problem{Left, fmt.Sprintf(format, args...)} }
+
+// Culprits is the error of a batch that AWS refused whole, by slot. The engine
+// tries the other members again without them.
+type Culprits map[string]error
+
+func (c Culprits) Error() string {
+	return fmt.Sprintf("the batch was refused because of %v", slices.Sorted(maps.Keys(c)))
+}
