@@ -1,0 +1,988 @@
+AWSTemplateFormatVersion: '2010-09-09'
+Transform: AWS::Serverless-2016-10-31
+Description: Belay attaches AWS resources to each other, and answers once it has seen them work.
+
+Parameters:
+  EnableRoutes:
+    Description: Let Belay change routes, route tables and their subnets.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  EnableHandover:
+    Description: Let Belay move volumes, interfaces and addresses, and stop instances where AllowStop is set.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  EnablePlacement:
+    Description: Let Belay move instances into spread placement groups, and stop them where AllowStop is set.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  EnableLoadBalancerCreation:
+    Description: Let Belay create, change and delete Classic load balancers of its own.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  RequiredTag:
+    Description: If set, as key or key=value, Belay changes only parents that carry this tag.
+    Type: String
+    Default: ''
+  AlarmTopic:
+    Description: Where alarms go. An SNS topic's ARN, "create" for a new topic, or empty for nowhere.
+    Type: String
+    AllowedPattern: ^(|create|arn:[a-z-]+:sns:.+)$
+    ConstraintDescription: must be an SNS topic's ARN, "create" or empty
+    Default: ''
+  EnableDashboard:
+    Description: Add the CloudWatch dashboard belay-REGION.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  ReuseLedger:
+    Description: Use the table belay-ledger that an earlier install left behind. Keep it true from then on.
+    Type: String
+    AllowedValues: ['true', 'false']
+    Default: 'false'
+  LogRetentionDays:
+    Description: How long the functions' logs are kept.
+    Type: Number
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Default: 30
+  Architecture:
+    Description: The processor that the functions were built for.
+    Type: String
+    AllowedValues: [arm64, x86_64]
+    Default: arm64
+
+Conditions:
+  Routes: !Equals [!Ref EnableRoutes, 'true']
+  Handover: !Equals [!Ref EnableHandover, 'true']
+  Placement: !Equals [!Ref EnablePlacement, 'true']
+  LoadBalancerCreation: !Equals [!Ref EnableLoadBalancerCreation, 'true']
+  WithDashboard: !Equals [!Ref EnableDashboard, 'true']
+  NewLedger: !Equals [!Ref ReuseLedger, 'false']
+  NewTopic: !Equals [!Ref AlarmTopic, create]
+  Notify: !Not [!Equals [!Ref AlarmTopic, '']]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 128
+    Timeout: 60
+    Environment:
+      Variables:
+        BELAY_TABLE: !If [NewLedger, !Ref Ledger, belay-ledger]
+        # Spelled out, since the state machine refers to a function in turn.
+        BELAY_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
+        BELAY_ACCOUNT: !Ref AWS::AccountId
+        BELAY_REQUIRED_TAG: !Ref RequiredTag
+        BELAY_CAPABILITIES: !Join
+          - ','
+          - - !If [Routes, EnableRoutes, '']
+            - !If [Handover, EnableHandover, '']
+            - !If [Placement, EnablePlacement, '']
+            - !If [LoadBalancerCreation, EnableLoadBalancerCreation, '']
+        # Absent when deployed. `sam local invoke` passes on only declared variables.
+        AWS_ENDPOINT_URL: !Ref AWS::NoValue
+
+Resources:
+  # The only record of what Belay added, so it outlives the stack.
+  Ledger:
+    Type: AWS::DynamoDB::Table
+    Condition: NewLedger
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: belay-ledger
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: shelf, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: shelf
+          KeySchema:
+            - {AttributeName: shelf, KeyType: HASH}
+          Projection:
+            ProjectionType: KEYS_ONLY
+      PointInTimeRecoverySpecification:
+        PointInTimeRecoveryEnabled: true
+      TimeToLiveSpecification:
+        AttributeName: expires
+        Enabled: true
+
+  FailureQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: belay-failures
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  FailureQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref FailureQueue]
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Sid: UndeliveredEvents
+            Effect: Allow
+            Principal:
+              Service: events.amazonaws.com
+            Action: sqs:SendMessage
+            Resource: !GetAtt FailureQueue.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/belay-*
+          - Sid: OnlyTLS
+            Effect: Deny
+            Principal: '*'
+            Action: sqs:*
+            Resource: !GetAtt FailureQueue.Arn
+            Condition:
+              Bool:
+                aws:SecureTransport: 'false'
+
+  # Fails an update that turns off a capability which claims still need. Every
+  # policy with a conditional statement depends on it, so the refusal comes
+  # before any permission is removed.
+  CapabilityGuard:
+    Type: Custom::BelayCapabilities
+    Properties:
+      ServiceToken: !GetAtt CustomResourceFunction.Arn
+      ServiceTimeout: 300
+      Capabilities: !Join
+        - ','
+        - - !If [Routes, EnableRoutes, '']
+          - !If [Handover, EnableHandover, '']
+          - !If [Placement, EnablePlacement, '']
+          - !If [LoadBalancerCreation, EnableLoadBalancerCreation, '']
+
+  CustomResourceFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      FunctionName: belay-customresource
+      Description: Takes requests from CloudFormation.
+      CodeUri: functions/customresource
+      Role: !GetAtt CustomResourceRole.Arn
+      EventInvokeConfig:
+        MaximumEventAgeInSeconds: 3600
+        MaximumRetryAttempts: 2
+        DestinationConfig:
+          OnFailure:
+            Type: SQS
+            Destination: !GetAtt FailureQueue.Arn
+
+  CustomResourceLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: /aws/lambda/belay-customresource
+      RetentionInDays: !Ref LogRetentionDays
+
+  InstanceEventFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      FunctionName: belay-instanceevent
+      Description: Takes instance, lifecycle hook and tag events.
+      CodeUri: functions/instanceevent
+      Role: !GetAtt InstanceEventRole.Arn
+      EventInvokeConfig:
+        MaximumEventAgeInSeconds: 3600
+        MaximumRetryAttempts: 2
+        DestinationConfig:
+          OnFailure:
+            Type: SQS
+            Destination: !GetAtt FailureQueue.Arn
+      Events:
+        State:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: belay-instance-state
+            DeadLetterConfig:
+              Arn: !GetAtt FailureQueue.Arn
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EC2 Instance State-change Notification]
+              detail:
+                state: [running, stopping, stopped, shutting-down, terminated]
+        Spot:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: belay-spot-interruption
+            DeadLetterConfig:
+              Arn: !GetAtt FailureQueue.Arn
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EC2 Spot Instance Interruption Warning]
+        Lifecycle:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: belay-lifecycle
+            DeadLetterConfig:
+              Arn: !GetAtt FailureQueue.Arn
+            Pattern:
+              source: [aws.autoscaling]
+              detail-type:
+                - EC2 Instance-launch Lifecycle Action
+                - EC2 Instance-terminate Lifecycle Action
+                - EC2 Instance Launch Successful
+        Tags:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: belay-instance-tags
+            DeadLetterConfig:
+              Arn: !GetAtt FailureQueue.Arn
+            Pattern:
+              source: [aws.tag]
+              detail-type: [Tag Change on Resource]
+              detail:
+                service: [ec2]
+                resource-type: [instance]
+
+  InstanceEventLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: /aws/lambda/belay-instanceevent
+      RetentionInDays: !Ref LogRetentionDays
+
+  ReconcileFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      FunctionName: belay-reconcile
+      Description: Applies, verifies and answers for one parent.
+      CodeUri: functions/reconcile
+      Role: !GetAtt ReconcileRole.Arn
+
+  ReconcileLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: /aws/lambda/belay-reconcile
+      RetentionInDays: !Ref LogRetentionDays
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      FunctionName: belay-sweep
+      Description: Finds lost events, stalled work, overdue requests and drift.
+      CodeUri: functions/sweep
+      Role: !GetAtt SweepRole.Arn
+      # The next run is a minute away, so a failed one is not repeated.
+      EventInvokeConfig:
+        MaximumEventAgeInSeconds: 60
+        MaximumRetryAttempts: 0
+        DestinationConfig:
+          OnFailure:
+            Type: SQS
+            Destination: !GetAtt FailureQueue.Arn
+      Events:
+        Minute:
+          Type: Schedule
+          Properties:
+            Name: belay-sweep
+            Schedule: rate(1 minute)
+
+  SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: /aws/lambda/belay-sweep
+      RetentionInDays: !Ref LogRetentionDays
+
+  ParentStateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: belay-parent
+      Role: !GetAtt StateMachineRole.Arn
+      DefinitionUri: stepfunctions/parent.asl.json
+      DefinitionSubstitutions:
+        ReconcileFunctionArn: !GetAtt ReconcileFunction.Arn
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: states.amazonaws.com
+      Policies:
+        - PolicyName: belay
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Sid: Reconcile
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt ReconcileFunction.Arn
+
+  CustomResourceRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: lambda.amazonaws.com
+      Policies:
+        - PolicyName: belay
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt CustomResourceLogs.Arn
+              - Sid: FailureQueue
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt FailureQueue.Arn
+              - Sid: Ledger
+                Effect: Allow
+                Action:
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:Query
+                  - dynamodb:UpdateItem
+                Resource:
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger/index/shelf
+              - Sid: Wake
+                Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
+
+  # Apart from its role, which has to exist before CapabilityGuard can run.
+  CustomResourcePolicy:
+    Type: AWS::IAM::Policy
+    DependsOn: CapabilityGuard
+    Properties:
+      PolicyName: belay-read
+      Roles: [!Ref CustomResourceRole]
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Sid: ReadStacks
+            Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+          - Sid: Publish
+            Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+            Condition:
+              StringEquals:
+                events:source: belay
+          - Sid: Read
+            Effect: Allow
+            Action:
+              - autoscaling:DescribeAutoScalingGroups
+              - autoscaling:DescribeAutoScalingInstances
+              - autoscaling:DescribeLifecycleHooks
+              - autoscaling:DescribeLoadBalancerTargetGroups
+              - autoscaling:DescribeLoadBalancers
+              - ec2:DescribeInstances
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcEndpoints
+              - ec2:DescribeVpcs
+              - elasticloadbalancing:DescribeInstanceHealth
+              - elasticloadbalancing:DescribeLoadBalancerAttributes
+              - elasticloadbalancing:DescribeLoadBalancers
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
+            Resource: '*'
+          - !If
+            - Routes
+            - Sid: ReadRoutes
+              Effect: Allow
+              Action:
+                - ec2:DescribeInternetGateways
+                - ec2:DescribeManagedPrefixLists
+                - ec2:DescribeNatGateways
+                - ec2:DescribeRouteTables
+              Resource: '*'
+            - !Ref AWS::NoValue
+          - !If
+            - Handover
+            - Sid: ReadHandover
+              Effect: Allow
+              Action:
+                - ec2:DescribeAddresses
+                - ec2:DescribeRouteTables
+                - ec2:DescribeVolumes
+              Resource: '*'
+            - !Ref AWS::NoValue
+          - !If
+            - Placement
+            - Sid: ReadPlacement
+              Effect: Allow
+              Action:
+                - ec2:DescribeInstanceTypes
+                - ec2:DescribePlacementGroups
+              Resource: '*'
+            - !Ref AWS::NoValue
+          - !If
+            - LoadBalancerCreation
+            - Sid: ReadSecurityGroups
+              Effect: Allow
+              Action: ec2:DescribeSecurityGroups
+              Resource: '*'
+            - !Ref AWS::NoValue
+
+  InstanceEventRole:
+    Type: AWS::IAM::Role
+    DependsOn: CapabilityGuard
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: lambda.amazonaws.com
+      Policies:
+        - PolicyName: belay
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt InstanceEventLogs.Arn
+              - Sid: FailureQueue
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt FailureQueue.Arn
+              - Sid: Ledger
+                Effect: Allow
+                Action:
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:Query
+                  - dynamodb:UpdateItem
+                Resource:
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger/index/shelf
+              - Sid: Wake
+                Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
+              - Sid: Hooks
+                Effect: Allow
+                Action:
+                  - autoscaling:CompleteLifecycleAction
+                  - autoscaling:RecordLifecycleActionHeartbeat
+                Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
+              - Sid: Signals
+                Effect: Allow
+                Action: cloudformation:SignalResource
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: Publish
+                Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+                Condition:
+                  StringEquals:
+                    events:source: belay
+              - Sid: Read
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingInstances
+                  - ec2:DescribeInstances
+                Resource: '*'
+
+  # The only role that may change a parent.
+  ReconcileRole:
+    Type: AWS::IAM::Role
+    DependsOn: CapabilityGuard
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: lambda.amazonaws.com
+      Policies:
+        - PolicyName: belay
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt ReconcileLogs.Arn
+              - Sid: Ledger
+                Effect: Allow
+                Action:
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:Query
+                  - dynamodb:UpdateItem
+                Resource:
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger/index/shelf
+              - Sid: Wake
+                Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
+              - Sid: Hooks
+                Effect: Allow
+                Action:
+                  - autoscaling:CompleteLifecycleAction
+                  - autoscaling:RecordLifecycleActionHeartbeat
+                Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
+              - Sid: Signals
+                Effect: Allow
+                Action: cloudformation:SignalResource
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: Publish
+                Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+                Condition:
+                  StringEquals:
+                    events:source: belay
+              - Sid: ReadStacks
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: Read
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribeLoadBalancerTargetGroups
+                  - autoscaling:DescribeLoadBalancers
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcEndpoints
+                  - ec2:DescribeVpcs
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancerAttributes
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTags
+                  - elasticloadbalancing:DescribeTargetGroupAttributes
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: '*'
+              - !If
+                - Routes
+                - Sid: ReadRoutes
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeInternetGateways
+                    - ec2:DescribeManagedPrefixLists
+                    - ec2:DescribeNatGateways
+                    - ec2:DescribeRouteTables
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - Handover
+                - Sid: ReadHandover
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeAddresses
+                    - ec2:DescribeRouteTables
+                    - ec2:DescribeVolumes
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - Placement
+                - Sid: ReadPlacement
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeInstanceTypes
+                    - ec2:DescribePlacementGroups
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - LoadBalancerCreation
+                - Sid: ReadSecurityGroups
+                  Effect: Allow
+                  Action: ec2:DescribeSecurityGroups
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - Sid: Register
+                Effect: Allow
+                Action:
+                  - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
+                  - elasticloadbalancing:DeregisterTargets
+                  - elasticloadbalancing:RegisterInstancesWithLoadBalancer
+                  - elasticloadbalancing:RegisterTargets
+                Resource:
+                  - !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:loadbalancer/*
+                  - !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:targetgroup/*
+              - Sid: AttachGroups
+                Effect: Allow
+                Action:
+                  - autoscaling:AttachLoadBalancerTargetGroups
+                  - autoscaling:AttachLoadBalancers
+                  - autoscaling:DetachLoadBalancerTargetGroups
+                  - autoscaling:DetachLoadBalancers
+                Resource: !Sub arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*
+              - !If
+                - Routes
+                - Sid: Routes
+                  Effect: Allow
+                  Action:
+                    - ec2:AssociateRouteTable
+                    - ec2:CreateRoute
+                    - ec2:CreateRouteTable
+                    - ec2:DeleteRoute
+                    - ec2:DeleteRouteTable
+                    - ec2:DisassociateRouteTable
+                    - ec2:ReplaceRoute
+                    - ec2:ReplaceRouteTableAssociation
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:route-table/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:subnet/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:vpc/*
+                - !Ref AWS::NoValue
+              - !If
+                - Routes
+                - Sid: TagNewRouteTables
+                  Effect: Allow
+                  Action: ec2:CreateTags
+                  Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:route-table/*
+                  Condition:
+                    StringEquals:
+                      ec2:CreateAction: CreateRouteTable
+                - !Ref AWS::NoValue
+              - !If
+                - Handover
+                - Sid: Handover
+                  Effect: Allow
+                  Action:
+                    - ec2:AssociateAddress
+                    - ec2:AttachNetworkInterface
+                    - ec2:AttachVolume
+                    - ec2:DetachNetworkInterface
+                    - ec2:DetachVolume
+                    - ec2:DisassociateAddress
+                    - ec2:ModifyNetworkInterfaceAttribute
+                    - ec2:StartInstances
+                    - ec2:StopInstances
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:elastic-ip/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:network-interface/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*
+                - !Ref AWS::NoValue
+              - !If
+                - Placement
+                - Sid: Placement
+                  Effect: Allow
+                  Action:
+                    - ec2:CreatePlacementGroup
+                    - ec2:DeletePlacementGroup
+                    - ec2:ModifyInstancePlacement
+                    - ec2:StartInstances
+                    - ec2:StopInstances
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:placement-group/*
+                - !Ref AWS::NoValue
+              - !If
+                - Placement
+                - Sid: TagNewPlacementGroups
+                  Effect: Allow
+                  Action: ec2:CreateTags
+                  Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:placement-group/*
+                  Condition:
+                    StringEquals:
+                      ec2:CreateAction: CreatePlacementGroup
+                - !Ref AWS::NoValue
+              - !If
+                - LoadBalancerCreation
+                - Sid: LoadBalancers
+                  Effect: Allow
+                  Action:
+                    - elasticloadbalancing:AddTags
+                    - elasticloadbalancing:ApplySecurityGroupsToLoadBalancer
+                    - elasticloadbalancing:AttachLoadBalancerToSubnets
+                    - elasticloadbalancing:ConfigureHealthCheck
+                    - elasticloadbalancing:CreateLoadBalancer
+                    - elasticloadbalancing:CreateLoadBalancerListeners
+                    - elasticloadbalancing:DeleteLoadBalancer
+                    - elasticloadbalancing:DeleteLoadBalancerListeners
+                    - elasticloadbalancing:DetachLoadBalancerFromSubnets
+                    - elasticloadbalancing:ModifyLoadBalancerAttributes
+                    - elasticloadbalancing:RemoveTags
+                    - elasticloadbalancing:SetLoadBalancerListenerSSLCertificate
+                  Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:loadbalancer/*
+                - !Ref AWS::NoValue
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    DependsOn: CapabilityGuard
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: lambda.amazonaws.com
+      Policies:
+        - PolicyName: belay
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt SweepLogs.Arn
+              - Sid: FailureQueue
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt FailureQueue.Arn
+              - Sid: Ledger
+                Effect: Allow
+                Action:
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:Query
+                  - dynamodb:UpdateItem
+                Resource:
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger/index/shelf
+              - Sid: Wake
+                Effect: Allow
+                Action: states:StartExecution
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
+              - Sid: Hooks
+                Effect: Allow
+                Action:
+                  - autoscaling:CompleteLifecycleAction
+                  - autoscaling:RecordLifecycleActionHeartbeat
+                Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
+              - Sid: Signals
+                Effect: Allow
+                Action: cloudformation:SignalResource
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: Publish
+                Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+                Condition:
+                  StringEquals:
+                    events:source: belay
+              - Sid: ReadStacks
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: Read
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribeLoadBalancerTargetGroups
+                  - autoscaling:DescribeLoadBalancers
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcEndpoints
+                  - ec2:DescribeVpcs
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancerAttributes
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTags
+                  - elasticloadbalancing:DescribeTargetGroupAttributes
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: '*'
+              - !If
+                - Routes
+                - Sid: ReadRoutes
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeInternetGateways
+                    - ec2:DescribeManagedPrefixLists
+                    - ec2:DescribeNatGateways
+                    - ec2:DescribeRouteTables
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - Handover
+                - Sid: ReadHandover
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeAddresses
+                    - ec2:DescribeRouteTables
+                    - ec2:DescribeVolumes
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - Placement
+                - Sid: ReadPlacement
+                  Effect: Allow
+                  Action:
+                    - ec2:DescribeInstanceTypes
+                    - ec2:DescribePlacementGroups
+                  Resource: '*'
+                - !Ref AWS::NoValue
+              - !If
+                - LoadBalancerCreation
+                - Sid: ReadSecurityGroups
+                  Effect: Allow
+                  Action: ec2:DescribeSecurityGroups
+                  Resource: '*'
+                - !Ref AWS::NoValue
+
+  Topic:
+    Type: AWS::SNS::Topic
+    Condition: NewTopic
+    Properties:
+      TopicName: belay-alarms
+
+  FailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: belay-failures
+      AlarmDescription: A request failed. `belay why` gives the cause.
+      Namespace: Belay
+      MetricName: Failures
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notify, [!If [NewTopic, !Ref Topic, !Ref AlarmTopic]], !Ref AWS::NoValue]
+
+  DriftAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: belay-drift
+      AlarmDescription: Someone changed a link that Belay holds. `belay status` shows which.
+      Namespace: Belay
+      MetricName: Drift
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notify, [!If [NewTopic, !Ref Topic, !Ref AlarmTopic]], !Ref AWS::NoValue]
+
+  StalledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: belay-stalled
+      AlarmDescription: The sweep keeps finding work that has stopped. Run `belay doctor`.
+      Namespace: Belay
+      MetricName: Stalled
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notify, [!If [NewTopic, !Ref Topic, !Ref AlarmTopic]], !Ref AWS::NoValue]
+
+  FailureQueueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: belay-failure-queue
+      AlarmDescription: A function could not take an event. Read the queue belay-failures.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions:
+        - {Name: QueueName, Value: !GetAtt FailureQueue.QueueName}
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [Notify, [!If [NewTopic, !Ref Topic, !Ref AlarmTopic]], !Ref AWS::NoValue]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: WithDashboard
+    Properties:
+      DashboardName: !Sub belay-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "x": 0, "y": 0, "width": 12, "height": 6, "properties": {
+            "title": "Failures, drift and stalled work", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["Belay", "Failures"], ["Belay", "Drift"], ["Belay", "Stalled"]]}},
+          {"type": "metric", "x": 12, "y": 0, "width": 12, "height": 6, "properties": {
+            "title": "Executions", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/States", "ExecutionsStarted", "StateMachineArn", "${ParentStateMachine}"],
+              ["AWS/States", "ExecutionsFailed", "StateMachineArn", "${ParentStateMachine}"]]}},
+          {"type": "metric", "x": 0, "y": 6, "width": 12, "height": 6, "properties": {
+            "title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "belay-customresource"],
+              ["AWS/Lambda", "Errors", "FunctionName", "belay-instanceevent"],
+              ["AWS/Lambda", "Errors", "FunctionName", "belay-reconcile"],
+              ["AWS/Lambda", "Errors", "FunctionName", "belay-sweep"]]}},
+          {"type": "metric", "x": 12, "y": 6, "width": 12, "height": 6, "properties": {
+            "title": "Function throttles", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Throttles", "FunctionName", "belay-customresource"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "belay-instanceevent"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "belay-reconcile"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "belay-sweep"]]}},
+          {"type": "metric", "x": 0, "y": 12, "width": 12, "height": 6, "properties": {
+            "title": "Ledger units", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "belay-ledger"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "belay-ledger"]]}},
+          {"type": "metric", "x": 12, "y": 12, "width": 12, "height": 6, "properties": {
+            "title": "Failure queue", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${FailureQueue.QueueName}"]]}}
+        ]}
+
+Outputs:
+  ServiceToken:
+    Description: The ServiceToken of every Belay resource.
+    Value: !GetAtt CustomResourceFunction.Arn
+    Export:
+      Name: BelayServiceToken
+  Version:
+    Description: The provider's version.
+    Value: 0.1.0
+  Capabilities:
+    Description: The capabilities that are on, between commas.
+    Value: !Join
+      - ','
+      - - !If [Routes, EnableRoutes, '']
+        - !If [Handover, EnableHandover, '']
+        - !If [Placement, EnablePlacement, '']
+        - !If [LoadBalancerCreation, EnableLoadBalancerCreation, '']
+  FailureQueueUrl:
+    Description: Events that no function could take.
+    Value: !Ref FailureQueue
+  AlarmTopicArn:
+    Description: Subscribe to this topic to get the alarms.
+    Condition: NewTopic
+    Value: !Ref Topic
