@@ -1,0 +1,55 @@
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+export SAM_CLI_TELEMETRY := 0
+export CDK_DISABLE_CLI_TELEMETRY := true
+export CHECKPOINT_DISABLE := 1
+
+STACK ?= belay
+ARCH ?= arm64
+PARAMS ?=
+
+# SAM CLI runs a plain `go build`, so the flags travel in the environment.
+LAMBDA_GO := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false -tags=lambda.norpc '-ldflags=-s -w'"
+SAM_BUILD = $(LAMBDA_GO) $(SAM) build --template template.yaml
+
+# What `make test` runs, in order. A file in mk/ may add to it.
+TEST_TARGETS := lint validate test-model test-emulator
+
+# These two come first, since the others name their variables as prerequisites.
+include mk/tools.mk mk/local.mk
+-include $(filter-out mk/tools.mk mk/local.mk,$(wildcard mk/*.mk))
+
+.PHONY: help build deploy smoke test lint validate test-model clean
+
+help: ## List these targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-14s %s\n", $$1, $$2}'
+
+build: $(SAM) ## Build the functions into .aws-sam/build (ARCH=arm64 or x86_64)
+	$(SAM_BUILD) --parameter-overrides Architecture=$(ARCH)
+
+deploy: build $(DEV) ## Install or upgrade the provider in your AWS account (PARAMS="EnableRoutes=true")
+	ledger=$$($(DEV) ledger $(STACK)) && \
+	$(SAM) deploy --template-file .aws-sam/build/template.yaml --stack-name $(STACK) --resolve-s3 \
+		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
+		--parameter-overrides Architecture=$(ARCH) $$ledger $(PARAMS)
+
+smoke: $(DEV) ## Run the main scenarios in your AWS account, after make deploy, and clean up
+	$(DEV) smoke
+
+test: ## Run every check, then stop the local stack if this started it
+	@[ -e .local/env ] || trap '$(MAKE) --no-print-directory local-down' EXIT; trap 'exit 130' INT TERM; \
+	for target in $(TEST_TARGETS); do $(MAKE) --no-print-directory $$target || exit; done
+
+lint: $(GOLANGCI) ## Lint the Go code
+	$(GOLANGCI) run ./...
+
+validate: $(SAM) $(CFN_LINT) ## Lint template.yaml and the example templates
+	AWS_EC2_METADATA_DISABLED=true $(SAM) validate --lint --template template.yaml --region us-east-1
+	$(CFN_LINT) $(wildcard examples/*.yaml internal/sim/live/*.yaml)
+
+test-model: ## Run the tests that need only Go, with the race detector
+	go test -race -timeout 40m ./...
+
+clean: local-down ## Remove what was built, but not the tools
+	rm -rf .aws-sam .local cdk.out dist bin

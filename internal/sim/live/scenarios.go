@@ -1,0 +1,92 @@
+package live
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ExistingServers attaches instances that were made elsewhere, shares one
+// between two stacks, and shows what a delete and a failure leave behind.
+func ExistingServers(s *Session, n *Network) {
+	template := s.Example("existing-servers.yaml")
+	parameters := func(timeout string, ids ...string) Values {
+		return Values{"Instances": strings.Join(ids, ","), "LoadBalancer": n.LoadBalancer, "TargetGroup": n.TargetGroup, "Timeout": timeout}
+	}
+	s.Logf("Launching four servers, and registering the first by hand")
+	ids := n.Launch(4, nil)
+	foreign, shared := ids[0], ids[1]
+	n.Register(foreign)
+	n.Await(foreign)
+
+	s.Logf("A stack attaches the other three")
+	first := s.Create("first", template, parameters("10m", ids[1:]...))
+	n.Expect(ids...)
+	if first.Outputs["LoadBalancer"] != n.LoadBalancer || first.Outputs["TargetGroup"] != n.TargetGroup {
+		s.Fatalf("ResourceId should name each parent, but the outputs are %v", first.Outputs)
+	}
+	s.Logf("✓ All three were healthy when the stack completed")
+
+	s.Logf("A second stack shares %s, and the first is deleted", shared)
+	second := s.Create("second", template, parameters("10m", shared))
+	first.Delete()
+	n.Expect(foreign, shared)
+	s.Logf("✓ Two have drained. The shared server and the one registered by hand remain")
+
+	s.Logf("A third stack attaches a server that fails its health checks")
+	broken := n.Launch(1, Failing)[0]
+	err := s.Try("third", template, parameters(s.pace.giveUp, broken)).Err
+	if err == nil || !strings.Contains(err.Error(), broken) || !strings.Contains(strings.ToLower(err.Error()), "health") {
+		s.Fatalf("the stack should fail with the health reason for %s, but: %v", broken, err)
+	}
+	n.Expect(foreign, shared)
+	s.Logf("✓ The stack failed with the reason, and its rollback removed the server")
+
+	s.Logf("The second stack is deleted")
+	second.Delete()
+	n.Expect(foreign)
+	s.Logf("✓ Only the server registered by hand remains")
+}
+
+// Fleet creates a launch rule and then launches size instances that match it.
+func Fleet(s *Session, n *Network, size int32) {
+	classic, _ := n.Health()
+	before := slices.Collect(maps.Keys(classic))
+	s.Logf("A launch rule claims every instance tagged fleet=web")
+	rule := s.Create("fleet", s.Example("fleet-by-tag.yaml"), Values{"Vpc": n.Vpc, "Fleet": "web", "LoadBalancer": n.LoadBalancer, "TargetGroup": n.TargetGroup})
+
+	s.Logf("Launching %d of them with a plain RunInstances", size)
+	registers, start := s.registerCalls(), time.Now()
+	ids := n.Launch(size, Values{"fleet": "web"})
+	n.Await(slices.Concat(before, ids)...)
+	s.Logf("✓ All %d are healthy in both after %.1f s", size, time.Since(start).Seconds())
+	if s.Stack != nil {
+		s.Logf("✓ %d registrations took %d register calls", 2*size, s.registerCalls()-registers)
+	}
+
+	s.Logf("One is terminated")
+	s.Terminate(ids[0])
+	n.Await(slices.Concat(before, ids[1:])...)
+	s.Logf("The rule is deleted")
+	rule.Delete()
+	n.Expect(before...)
+	s.Logf("✓ Everything that the rule added has drained")
+}
+
+func (s *Session) registerCalls() int {
+	if s.Stack == nil {
+		return 0
+	}
+	calls := s.Calls()
+	return calls["RegisterTargets"] + calls["RegisterInstancesWithLoadBalancer"]
+}
+
+// Tour runs the main scenarios on one network, with a fleet of the given size.
+func Tour(s *Session, fleet int32) {
+	s.Logf("Creating a VPC, a Classic load balancer and a target group, without Belay")
+	n := s.Network()
+	n.Watch()
+	ExistingServers(s, n)
+	Fleet(s, n, fleet)
+}
