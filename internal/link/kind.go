@@ -33,20 +33,19 @@ type Traits struct {
 	Batch int
 	// Exclusive kinds have slots that hold one Value, which is never empty.
 	Exclusive bool
-	// Balancer kinds spend the account's load balancing rate limit.
+	// Balancer kinds spend the account's load balancing rate limit. Those
+	// that are not Exclusive report every member in a View, asked about or not.
 	Balancer bool
 	// DrainsEarly means that draining may end before the parent's drain time.
 	DrainsEarly bool
 	// Consistent kinds have reads that never lag writes.
 	Consistent bool
-	// Gives reports that a link which Detach leaves in place (see Leave) may be
-	// taken over by a later claim without OnConflict.
-	Gives bool
 }
 
 // Drainer is a Kind whose members take time to leave.
 type Drainer interface {
-	// Drain returns the longest that a member of the parent takes to leave.
+	// Drain returns the longest that a member of the parent takes to leave, or
+	// 0 if the parent is gone.
 	Drain(ctx context.Context, parent Parent) (time.Duration, error)
 }
 

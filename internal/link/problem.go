@@ -18,6 +18,9 @@ const (
 	Left     Outlook = "left"     // Detach only: the link stays, with a warning
 )
 
+// Final reports whether waiting is pointless.
+func (o Outlook) Final() bool { return o == Hopeless || o == Missing || o == Left }
+
 // Problem is a kind's or a resolver's verdict on something that it was asked
 // to do. Reason names the resource, the cause and the next step.
 //
@@ -43,10 +46,12 @@ func Doubt(format string, args ...any) error { return &Problem{Doubtful, fmt.Spr
 func Wait(format string, args ...any) error { return &Problem{Curable, fmt.Sprintf(format, args...)} }
 
 // Leave is Detach's refusal to remove a link, because removing it could do harm.
+// Belay never tries again, but a later claim may take the link over without OnConflict.
 func Leave(format string, args ...any) error { return &Problem{Left, fmt.Sprintf(format, args...)} }
 
 // Culprits is the error of a batch that AWS refused whole, by slot. The engine
-// tries the other members again without them.
+// tries the other members again without them. A nil error means that the
+// slot needs no write after all.
 type Culprits map[string]error
 
 func (c Culprits) Error() string {

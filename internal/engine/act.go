@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+// writers is how many of one parent's write calls are in flight at once.
+const writers = 5
+
+// action is one round of writes on a parent.
+type action struct {
+	*session
+	mu     sync.Mutex
+	before map[string]plan.Intent
+	// doomed are the owners with a member that cannot be attached. Their other
+	// members wait for the next round, by when the request has probably failed.
+	doomed map[string]bool
+	// throttled puts the rest of the round off.
+	throttled bool
+}
+
+// act stores the intent of every write, and then makes them. A crash between
+// the two leaves a record of links that may not exist, never the reverse.
+func (s *session) act(ctx context.Context, writes []plan.Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	a := &action{session: s, before: map[string]plan.Intent{}, doomed: map[string]bool{}}
+	refusal := s.prepare(ctx, writes)
+	byOp := map[plan.Op][]plan.Write{}
+	for _, w := range writes {
+		a.before[w.Slot] = s.book.Value.Intend(w, cloud.End(ctx).Add(cleanUp))
+		byOp[w.Intent.Op] = append(byOp[w.Intent.Op], w)
+	}
+	if refusal != nil {
+		a.conclude(writes, cloud.Explain(refusal), true)
+		return nil
+	}
+	if err := s.save(ctx); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, op := range []plan.Op{plan.Attach, plan.Detach} {
+		for batch := range slices.Chunk(byOp[op], max(1, s.traits.Batch)) {
+			group.Go(func() error { a.send(ctx, batch); return nil })
+		}
+	}
+	return group.Wait()
+}
+
+// prepare makes the reads that come before a session's first writes.
+func (s *session) prepare(ctx context.Context, writes []plan.Write) error {
+	if tagged, ok := s.kind.(link.Tagged); ok && s.RequiredTag != "" && !s.tagChecked {
+		tags, err := tagged.Tags(ctx, s.parent)
+		if err != nil {
+			return err
+		}
+		key, want, exact := strings.Cut(s.RequiredTag, "=")
+		if got, ok := tags[key]; !ok || exact && got != want {
+			return link.Fail("the provider's RequiredTag is %s, which it lacks: add that tag", s.RequiredTag)
+		}
+		s.tagChecked = true
+	}
+	detaching := slices.ContainsFunc(writes, func(w plan.Write) bool { return w.Intent.Op == plan.Detach })
+	if drainer, ok := s.kind.(link.Drainer); ok && detaching && !s.drainRead {
+		// The drain time only says when to look again, so a failure here costs polls and no more.
+		drain, err := drainer.Drain(ctx, s.parent)
+		s.book.Value.Drain, s.drainRead = drain, err == nil
+	}
+	return nil
+}
+
+// send makes one call. If AWS refuses a batch whole, the bad members are found
+// and the others go through.
+func (a *action) send(ctx context.Context, batch []plan.Write) {
+	if batch = a.admit(ctx, batch); len(batch) == 0 {
+		return
+	}
+	changes := make([]link.Change, len(batch))
+	for i, w := range batch {
+		changes[i] = w.Change
+		changes[i].Remember = func(key, value string) error {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.book.Value.Remember(w.Slot, key, value)
+			return a.save(ctx)
+		}
+	}
+	call := a.kind.Attach
+	if batch[0].Intent.Op == plan.Detach {
+		call = a.kind.Detach
+	}
+	err := call(ctx, a.parent, changes)
+	culprits, named := errors.AsType[link.Culprits](err)
+	switch {
+	case err == nil:
+		a.conclude(batch, nil, false)
+	case named:
+		a.send(ctx, a.without(batch, culprits))
+	case len(batch) > 1 && cloud.Refused(err) && !cloud.Denied(err):
+		a.send(ctx, batch[:len(batch)/2])
+		a.send(ctx, batch[len(batch)/2:])
+	default:
+		a.fail(batch, err)
+	}
+}
+
+// admit waits for the rate limit, and puts off what should not be sent now.
+func (a *action) admit(ctx context.Context, batch []plan.Write) (admitted []plan.Write) {
+	a.mu.Lock()
+	at := a.pace.nextWrite(time.Now())
+	late := a.throttled || at.After(cloud.End(ctx).Add(-lastLook/2))
+	for _, w := range batch {
+		if late || a.doomed[w.Owner] {
+			a.book.Value.Retract(w.Slot, a.before[w.Slot])
+			a.state.Poll = true
+		} else {
+			admitted = append(admitted, w)
+		}
+	}
+	if len(admitted) > 0 {
+		a.pace.wrote(at)
+	}
+	a.mu.Unlock()
+	if wait := time.Until(at); len(admitted) > 0 && wait > 0 {
+		_ = cloud.Sleep(ctx, wait) // the call itself fails if time has run out
+	}
+	return admitted
+}
+
+// without concludes the culprits, and returns the rest.
+func (a *action) without(batch []plan.Write, culprits link.Culprits) (rest []plan.Write) {
+	for _, w := range batch {
+		switch err, guilty := culprits[w.Slot]; {
+		case !guilty:
+			rest = append(rest, w)
+		case err == nil:
+			a.conclude([]plan.Write{w}, nil, false)
+		default:
+			a.fail([]plan.Write{w}, err)
+		}
+	}
+	if len(rest) == len(batch) {
+		a.fail(batch, culprits)
+		return nil
+	}
+	return rest
+}
+
+func (a *action) fail(batch []plan.Write, err error) {
+	problem := cloud.Explain(err)
+	_, judged := errors.AsType[*link.Problem](err)
+	// A kind that waits on an exclusive slot may be part of the way through.
+	underWay := problem.Outlook == link.Curable && (!judged || a.traits.Exclusive)
+	a.conclude(batch, problem, !underWay)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.throttled = a.throttled || cloud.Throttled(err)
+}
+
+func (a *action) conclude(batch []plan.Write, problem *link.Problem, noEffect bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, w := range batch {
+		a.book.Value.Conclude(w.Slot, a.before[w.Slot], plan.Result{Problem: problem, NoEffect: noEffect, At: time.Now()})
+		if problem != nil && problem.Outlook.Final() && w.Owner != "" {
+			a.doomed[w.Owner] = true
+		}
+	}
+	a.Log.Info(string(batch[0].Intent.Op), "parent", a.state.Parent, "first", batch[0].Slot, "count", len(batch), "problem", cmp.Or(problem, &link.Problem{}).Reason)
+}

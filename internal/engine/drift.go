@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+const (
+	// driftSweeps is the fewest sweeps in which every parent is checked once.
+	driftSweeps = 5
+	// One sweep reads at most this many parents, to stay inside the rate limits.
+	balancersPerSweep = 10
+	othersPerSweep    = 40
+)
+
+// Turn returns the share of the items that this sweep deals with: no more than
+// most, and each item once in five sweeps if that allows it.
+func Turn[T any](items []T, most int) (share []T) {
+	period := max(driftSweeps, (len(items)+most-1)/most)
+	sweep := int(time.Now().Round(SweepPeriod/6).Unix() / int64(SweepPeriod.Seconds()))
+	for i := sweep % period; i < len(items); i += period {
+		share = append(share, items[i])
+	}
+	return share
+}
+
+// sweepDrift reads some of the parents that nobody is working on, and wakes
+// those that are not in order.
+func (e *Engine) sweepDrift(ctx context.Context) error {
+	keys, err := e.Ledger.Shelf(ctx, ledger.ShelfIdle)
+	if err != nil {
+		return err
+	}
+	var balancers, others []link.Parent
+	for _, key := range keys {
+		parent, err := link.ParseParent(key)
+		if err != nil {
+			return err
+		}
+		if kind, ok := e.Kinds[parent.Kind]; ok && kind.Traits().Balancer {
+			balancers = append(balancers, parent)
+		} else {
+			others = append(others, parent)
+		}
+	}
+	return cloud.Each(append(Turn(balancers, balancersPerSweep), Turn(others, othersPerSweep)...), func(parent link.Parent) error {
+		book, next, err := e.Inspect(ctx, parent)
+		if err != nil || len(next.Writes)+len(next.Drift) == 0 && !next.Healed && !book.Empty() {
+			return err
+		}
+		return e.wake(ctx, parent.Key())
+	})
+}
+
+// Inspect reads a parent and returns its book as a writer would leave it, with
+// what that writer would do. It writes nothing.
+func (e *Engine) Inspect(ctx context.Context, parent link.Parent) (*plan.Book, plan.Plan, error) {
+	kind, err := e.kind(parent)
+	if err != nil {
+		return nil, plan.Plan{}, err
+	}
+	book, err := e.Ledger.Book(ctx, parent)
+	if err != nil {
+		return nil, plan.Plan{}, err
+	}
+	read := plan.Read{At: time.Now()}
+	if links := book.Value.Links(); len(links) > 0 {
+		if read.View, err = kind.Observe(ctx, parent, links); err != nil {
+			return &book.Value, plan.Plan{}, err
+		}
+	}
+	return &book.Value, book.Value.Plan(kind.Traits(), read), nil
+}
+
+// DrainTime returns how long it would take to drain what an owner holds and
+// next leaves out, and on which parent. It writes nothing.
+func (e *Engine) DrainTime(ctx context.Context, owner *ledger.Owner, next []link.Claim) (longest time.Duration, where link.Parent, err error) {
+	stays := make(map[plan.Identity]bool, len(next))
+	for _, c := range next {
+		c.Verify = false
+		stays[plan.Identify(c)] = true
+	}
+	dropped := map[link.Parent]map[string]bool{}
+	var parents []link.Parent
+	for _, c := range owner.Held {
+		if c.Verify || stays[plan.Identify(c)] {
+			continue
+		}
+		if dropped[c.Parent] == nil {
+			dropped[c.Parent], parents = map[string]bool{}, append(parents, c.Parent)
+		}
+		dropped[c.Parent][c.Slot] = true
+	}
+	for _, parent := range parents {
+		drainer, ok := e.Kinds[parent.Kind].(link.Drainer)
+		if !ok {
+			continue
+		}
+		book, err := e.Ledger.Book(ctx, parent)
+		if err != nil {
+			return 0, parent, err
+		}
+		if !book.Value.Removes(owner.ID, dropped[parent]) {
+			continue
+		}
+		drain, err := drainer.Drain(ctx, parent)
+		if err != nil {
+			return 0, parent, err
+		}
+		if drain > longest {
+			longest, where = drain, parent
+		}
+	}
+	return longest, where, nil
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+const (
+	// SweepPeriod is the schedule in template.yaml.
+	SweepPeriod = time.Minute
+	// slack is how long work that is under way is given before the sweep steps in.
+	slack = 15 * time.Second
+)
+
+// Sweep answers overdue requests, sends unsent answers, restarts stalled
+// parents and looks for drift. Each part runs whatever becomes of the others.
+func (e *Engine) Sweep(ctx context.Context) error {
+	return errors.Join(e.sweepOwners(ctx), e.sweepStalled(ctx), e.sweepDrift(ctx))
+}
+
+// ownerSweep reads each parent's book once, however many owners wait on it.
+type ownerSweep struct {
+	*Engine
+	books sync.Map // by parent: func() (*ledger.Doc[plan.Book], error)
+}
+
+func (e *Engine) sweepOwners(ctx context.Context) error {
+	ids, err := e.Ledger.Shelf(ctx, ledger.ShelfOpen)
+	if err != nil {
+		return err
+	}
+	sweep := &ownerSweep{Engine: e}
+	letters, err := cloud.Gather(ids, func(id string) (letters []letter, err error) {
+		return letters, cloud.Retry(ctx, patience, func() error {
+			letters, err = sweep.owner(ctx, id)
+			return err
+		})
+	})
+	return errors.Join(err, e.post(ctx, slices.Concat(letters...)))
+}
+
+// owner deals with one owner, and returns the mail that its parents never got.
+func (w *ownerSweep) owner(ctx context.Context, id string) ([]letter, error) {
+	owner, err := w.Ledger.Owner(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	if r := owner.Request; r != nil && !now.Before(r.Due()) {
+		return nil, w.expire(ctx, owner)
+	}
+	if len(owner.Outbox) > 0 && now.Sub(owner.Outbox[0].At) > slack {
+		w.deliver(ctx, owner)
+	}
+	var letters []letter
+	for _, parent := range owner.Pending {
+		if w.entry(ctx, owner, parent) == nil {
+			letters = append(letters, letter{parent, id})
+		}
+	}
+	// A writer that has died sends no heartbeats, and its lease has yet to run out.
+	if hooks := dueBeats(owner.Request, now.Add(-SweepPeriod), now); len(hooks) > 0 && hooks[0].Heartbeat < 3*SweepPeriod {
+		w.beat(ctx, hooks)
+	}
+	return letters, nil
+}
+
+// entry returns what a parent has of the owner's present step, if anything can be read.
+func (w *ownerSweep) entry(ctx context.Context, owner *ledger.Owner, parent link.Parent) *plan.Entry {
+	slot, _ := w.books.LoadOrStore(parent, &cachedBook{lock: make(chan struct{}, 1)})
+	cached := slot.(*cachedBook)
+	cached.lock <- struct{}{}
+	defer func() { <-cached.lock }()
+	if cached.book == nil {
+		book, err := w.Ledger.Book(ctx, parent)
+		if err != nil {
+			return nil
+		}
+		cached.book = &book.Value
+	}
+	if entry := cached.book.Entries[owner.ID]; entry != nil && entry.Step == owner.Step {
+		return entry
+	}
+	return nil
+}
+
+type cachedBook struct {
+	lock chan struct{}
+	book *plan.Book
+}
+
+// expire ends a step that has run out of time. The books only supply the
+// reasons: nothing passes on a read that the sweep did not see.
+func (w *ownerSweep) expire(ctx context.Context, owner *ledger.Owner) error {
+	now := time.Now()
+	reports := make([]plan.Report, len(owner.Pending))
+	owner.Request.Spare = 0
+	for i, parent := range owner.Pending {
+		if entry := w.entry(ctx, owner, parent); entry != nil {
+			reports[i] = w.judge(owner, parent, entry, now)
+		}
+		if len(reports[i].Failures) == 0 {
+			unread := &plan.Entry{Stakes: owner.Wish(parent).Stakes, Leaving: []*plan.Stake{{Claim: link.Claim{Link: link.Link{Slot: "the removal"}}}}}
+			warnings := reports[i].Warnings
+			if reports[i] = w.judge(owner, parent, unread, now); len(warnings) > 0 {
+				reports[i].Warnings = warnings
+			}
+		}
+	}
+	return w.Submit(ctx, []string{owner.ID}, func(o *ledger.Owner) {
+		for i, parent := range owner.Pending {
+			if o.Step == owner.Step && o.Request != nil {
+				o.Unsynced(parent)
+				o.Report(parent, owner.Step, reports[i], now)
+			}
+		}
+	})
+}
+
+// sweepStalled wakes the parents that have work and no writer.
+func (e *Engine) sweepStalled(ctx context.Context) error {
+	busy, err := e.Ledger.Shelf(ctx, ledger.ShelfBusy)
+	asleep, err2 := e.Ledger.Shelf(ctx, ledger.ShelfAsleep)
+	return errors.Join(err, err2, cloud.Each(slices.Concat(busy, asleep), func(key string) error {
+		doc, err := e.Ledger.Head(ctx, key)
+		if err != nil {
+			return err
+		}
+		head, now := doc.Value, time.Now()
+		stalled := head.Holder != "" || !head.Due.IsZero() && now.Sub(head.Due) > slack
+		if head.Held(now) || !stalled && doc.Counter == head.Seen {
+			return nil
+		}
+		if stalled {
+			e.Reply.Stalled(ctx, key)
+		}
+		return e.wake(ctx, key)
+	}))
+}

@@ -1,0 +1,231 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+	"github.com/belay-aws/belay/internal/store"
+)
+
+// Memory is how long a verdict and its cause are kept.
+const Memory = 30 * 24 * time.Hour
+
+// Owner is a stack's resource or an instance: what it holds, and what it asks for.
+type Owner struct {
+	ID string
+	// Issued orders requests: it is when the newest one was made.
+	Issued time.Time `json:",omitzero"`
+	// Held are the claims of the last request that succeeded.
+	Held    []link.Claim `json:",omitempty"`
+	Request *Request     `json:",omitempty"`
+
+	// Step counts the stages and releases that the owner has begun. A report on
+	// any other step is stale, and changes nothing.
+	Step int `json:",omitempty"`
+	// Pending are the parents that have yet to report on this step.
+	Pending []link.Parent `json:",omitempty"`
+	// Loose are the parents that may hold more for the owner than Held says.
+	Loose []link.Parent `json:",omitempty"`
+	// Kept are claims given up whose links are to stay.
+	Kept []link.Claim `json:",omitempty"`
+
+	// Outbox holds the verdicts that have yet to be sent.
+	Outbox  []Answer  `json:",omitempty"`
+	History []Outcome `json:",omitempty"`
+
+	// Follow is the Request.Follow of the last request that succeeded.
+	Follow json.RawMessage `json:",omitempty"`
+	// Notes belong to whoever submits the owner's requests.
+	Notes map[string]string `json:",omitempty"`
+}
+
+// Request is a list of stages, each a set of claims on any parents. When the
+// last has passed, its claims replace the owner's, and it is answered once the
+// links that the owner no longer wants are gone.
+type Request struct {
+	ID string
+	// Action is what people call it, such as Create or launch.
+	Action  string
+	Stages  [][]link.Claim `json:",omitempty"`
+	Waiters []link.Waiter  `json:",omitempty"`
+
+	// The stages must pass by MakeBy, and the answer is due by Deadline.
+	Began, MakeBy, Deadline time.Time
+	// Spare is the percentage of the claims asked of a parent that may be unhealthy.
+	Spare int `json:",omitempty"`
+	// Recheck verifies even the claims that the owner already holds.
+	Recheck bool `json:",omitempty"`
+	// Keep lists the groups whose links stay when their claims go. The claims of
+	// a stack's resource are in the group "".
+	Keep []string `json:",omitempty"`
+	// Revert asks for the earlier claims back if the old links cannot be removed.
+	Revert bool `json:",omitempty"`
+	// Forgive turns a failure to remove the old links into a warning.
+	Forgive bool `json:",omitempty"`
+	// Follow, if set, is what the sweep needs to resolve the members again.
+	Follow json.RawMessage `json:",omitempty"`
+
+	// Stage is the stage in progress, or len(Stages) once all have passed.
+	Stage int `json:",omitempty"`
+	// Earlier are the claims to go back to, for Revert.
+	Earlier []link.Claim `json:",omitempty"`
+	// Failures are the reasons why groups have failed.
+	Failures map[string]string `json:",omitempty"`
+	Warnings []string          `json:",omitempty"`
+	Data     map[string]string `json:",omitempty"`
+}
+
+// Making reports whether r is a request whose stages have yet to pass.
+func (r *Request) Making() bool { return r != nil && r.Stage < len(r.Stages) }
+
+// Due returns when the request's present step runs out of time.
+func (r *Request) Due() time.Time {
+	if r.Making() {
+		return r.MakeBy
+	}
+	return r.Deadline
+}
+
+// Answer is a verdict for one waiter.
+type Answer struct {
+	To link.Waiter
+	link.Verdict
+	At time.Time
+}
+
+// Outcome is a finished request.
+type Outcome struct {
+	ID, Action   string
+	Began, Ended time.Time
+	link.Verdict
+	// Answered are the keys of its waiters.
+	Answered []string `json:",omitempty"`
+	// Failed are the groups that failed, with their reasons.
+	Failed map[string]string `json:",omitempty"`
+}
+
+// Knows reports whether a request is in progress or finished.
+func (o *Owner) Knows(id string) bool {
+	return o.Request != nil && o.Request.ID == id || slices.ContainsFunc(o.History, func(h Outcome) bool { return h.ID == id })
+}
+
+// Open reports whether anything is outstanding.
+func (o *Owner) Open() bool { return o.Request != nil || len(o.Pending)+len(o.Outbox) > 0 }
+
+// Wish returns what the owner wants of a parent now.
+func (o *Owner) Wish(parent link.Parent) plan.Wish {
+	var wish plan.Wish
+	if slices.Contains(o.Pending, parent) {
+		wish.Step = o.Step
+	}
+	at := map[plan.Identity]*plan.Stake{}
+	add := func(c link.Claim, asked bool) {
+		if c.Parent != parent {
+			return
+		}
+		c.Parent = link.Parent{}
+		held := at[plan.Identify(c)]
+		stake := plan.Stake{Claim: c, Asked: asked}
+		if held == nil {
+			at[plan.Identify(c)] = &stake
+			wish.Stakes = append(wish.Stakes, &stake)
+			return
+		}
+		if asked && !held.Asked && !o.Request.Recheck && covers(held.Claim, c) {
+			stake.Asked, stake.Carried = false, true
+		}
+		*held = stake
+	}
+	for _, c := range o.Held {
+		add(c, false)
+	}
+	if r := o.Request; r.Making() {
+		for stage, claims := range r.Stages[:r.Stage+1] {
+			for _, c := range claims {
+				if c.Until == 0 || r.Stage < c.Until {
+					add(c, stage == r.Stage && wish.Step != 0)
+				}
+			}
+		}
+	}
+	for _, c := range o.Kept {
+		if c.Parent == parent {
+			c.Parent = link.Parent{}
+			wish.Kept = append(wish.Kept, c)
+		}
+	}
+	return wish
+}
+
+// covers reports whether what was verified for a held claim is enough for its successor.
+func covers(held, next link.Claim) bool {
+	return held.Revision == next.Revision && maps.Equal(held.Options, next.Options) &&
+		held.OnConflict == next.OnConflict && (next.Registered || !held.Registered) && next.Until == 0
+}
+
+// OwnerKey files an owner under its stack's name or its instance's id.
+func OwnerKey(id string) store.Key {
+	parts := strings.SplitN(id, "/", 3)
+	return store.Key{Partition: "owner/" + strings.Join(parts[:min(2, len(parts))], "/"), Sort: id}
+}
+
+// Owner reads an owner. One that the ledger has never seen is empty.
+func (l *Ledger) Owner(ctx context.Context, id string) (*Owner, error) {
+	doc, err := Get[Owner](ctx, l, OwnerKey(id))
+	if err != nil {
+		return nil, err
+	}
+	doc.Value.ID = id
+	return &doc.Value, nil
+}
+
+// StackOwners returns the owners in every stack that has had this name.
+func (l *Ledger) StackOwners(ctx context.Context, stackName string) ([]*Owner, error) {
+	docs, err := Query[Owner](ctx, l, OwnerKey("stack/"+stackName).Partition)
+	owners := make([]*Owner, len(docs))
+	for i, doc := range docs {
+		owners[i] = &doc.Value
+	}
+	return owners, err
+}
+
+// Update changes an owner with one conditional write, and calls change again
+// if someone else wrote first.
+func (l *Ledger) Update(ctx context.Context, id string, change func(*Owner)) (*Owner, error) {
+	for {
+		doc, err := Get[Owner](ctx, l, OwnerKey(id))
+		if err != nil {
+			return nil, err
+		}
+		o := &doc.Value
+		o.ID = id
+		change(o)
+		if doc.Version == "" && !o.Open() && len(o.History)+len(o.Notes) == 0 {
+			return o, nil
+		}
+		doc.Shelf, doc.Expires = o.shelf(), expiry(!o.Open() && len(o.Held) == 0 && o.Follow == nil, Memory)
+		switch err := doc.Save(ctx, l); {
+		case err == nil:
+			return o, nil
+		case !errors.Is(err, store.ErrConflict):
+			return nil, err
+		}
+	}
+}
+
+func (o *Owner) shelf() string {
+	switch {
+	case o.Open():
+		return ShelfOpen
+	case o.Follow != nil:
+		return ShelfFollow
+	}
+	return ""
+}

@@ -1,0 +1,155 @@
+// Package plan decides what to do about one parent. It is pure: the caller
+// brings the clock, the read from AWS and the stored Book.
+package plan
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+)
+
+const (
+	// Settle is how long a read may lag a write.
+	Settle = 12 * time.Second
+	// Grace is how long a problem that may be a passing one is borne.
+	Grace = 30 * time.Second
+)
+
+// Book is all that the ledger knows about one parent. Only the holder of the
+// parent's lease changes it.
+type Book struct {
+	Entries map[string]*Entry  `json:",omitempty"` // by owner
+	Records map[string]*Record `json:",omitempty"` // by slot
+	// Others are the members that the last read showed and no claim names.
+	Others []string `json:",omitempty"`
+	// Turns counts stakes, to order them.
+	Turns int `json:",omitempty"`
+	// Drain is the parent's drain time, as of the last detach.
+	Drain time.Duration `json:",omitempty"`
+}
+
+// Entry is a copy of what one owner wants of the parent.
+type Entry struct {
+	Stakes []*Stake `json:",omitempty"`
+	// Leaving are the links that the owner has given up and that may still be there.
+	Leaving []*Stake `json:",omitempty"`
+	// Step is the owner's step that awaits this parent's report, or 0.
+	Step int `json:",omitempty"`
+}
+
+// Stake is a claim in a Book.
+type Stake struct {
+	link.Claim
+	// Asked stakes are what a request waits for.
+	Asked bool `json:",omitempty"`
+	// Carried stakes are part of that request but already held, so they can only warn.
+	Carried bool `json:",omitempty"`
+	// First and Last are the turns at which the stake arrived and was last asked.
+	First, Last int    `json:",omitempty"`
+	Status      Status `json:",omitzero"`
+
+	owner string
+}
+
+// Status is how a stake stands after the last read.
+type Status struct {
+	Passed bool `json:",omitempty"`
+	// Outlook is set if the stake has failed. Otherwise it is waiting.
+	Outlook  link.Outlook      `json:",omitempty"`
+	Reason   string            `json:",omitempty"`
+	Warnings []string          `json:",omitempty"`
+	Outputs  map[string]string `json:",omitempty"`
+}
+
+// Op is a kind of write.
+type Op string
+
+// The writes.
+const (
+	Attach Op = "attach"
+	Detach Op = "detach"
+)
+
+// Record is what Belay has done to one slot, and last saw there.
+type Record struct {
+	Intent
+	Memo map[string]string `json:",omitempty"`
+
+	State  link.State `json:",omitempty"`
+	Reason string     `json:",omitempty"`
+	// Drifted is why a held link is not as claimed.
+	Drifted string `json:",omitempty"`
+
+	// Problem is why the last write failed or is unfinished.
+	Problem *link.Problem `json:",omitempty"`
+	Tries   int           `json:",omitempty"`
+	Retry   time.Time     `json:",omitzero"`
+	// Doubted is when a problem that gets Grace was first seen.
+	Doubted time.Time `json:",omitzero"`
+}
+
+// Intent is the part of a Record that is stored before a write, and taken back
+// if AWS refuses it.
+type Intent struct {
+	Op      Op                `json:",omitempty"`
+	Value   string            `json:",omitempty"`
+	Options map[string]string `json:",omitempty"`
+	// Ours is whether Belay made the link, and so may remove it.
+	Ours bool `json:",omitempty"`
+	// Was is Belay's earlier value, which stays if the write is lost.
+	Was string `json:",omitempty"`
+	// Prior is someone else's value, displaced and to be put back.
+	Prior string `json:",omitempty"`
+	// Paused links were taken out for a while, and must be put back.
+	Paused bool `json:",omitempty"`
+	// Left links are Belay's, but too dangerous to remove, for the reason in Why.
+	Left bool   `json:",omitempty"`
+	Why  string `json:",omitempty"`
+
+	// At is the latest that the write can have taken effect.
+	At time.Time `json:",omitzero"`
+	// Trust is when reads can no longer show the state before the previous write.
+	Trust time.Time `json:",omitzero"`
+	Done  bool      `json:",omitempty"` // AWS accepted the write
+	Shown bool      `json:",omitempty"` // a read has shown its effect
+}
+
+// owns reports whether a value in the slot is one that Belay put there.
+func (i Intent) owns(value string) bool {
+	return i.Ours && (value == i.Value || i.Was != "" && value == i.Was)
+}
+
+// forget drops Belay's ownership, but keeps the time of the last write so that
+// a lagging read is not mistaken for someone else's link.
+func (i *Intent) forget() { *i = Intent{Op: Detach, At: i.At, Done: true, Shown: true} }
+
+// Owes reports whether Belay still has something to undo in the slot.
+func (r *Record) Owes() bool { return !r.Left && (r.Ours || r.Paused || len(r.Memo) > 0) }
+
+func (r *Record) clearProblem() { r.Problem, r.Tries, r.Retry = nil, 0, time.Time{} }
+
+// Empty reports whether nobody wants anything of the parent and Belay has
+// nothing to do there or remember for long.
+func (b *Book) Empty() bool {
+	for _, r := range b.Records {
+		if r.Owes() || r.Left {
+			return false
+		}
+	}
+	return len(b.Entries) == 0
+}
+
+// Owners returns the owners with an entry, sorted.
+func (b *Book) Owners() []string { return slices.Sorted(maps.Keys(b.Entries)) }
+
+func (b *Book) record(slot string) *Record {
+	if b.Records[slot] == nil {
+		if b.Records == nil {
+			b.Records = map[string]*Record{}
+		}
+		b.Records[slot] = &Record{}
+	}
+	return b.Records[slot]
+}

@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// remove undoes Belay's work in a slot that no claim wants. The status passes
+// once there is nothing left to undo.
+func (s *slot) remove() Status {
+	var status Status
+	switch {
+	case s.Left && (!s.settled() || s.seen.State.Present() && !s.foreign()):
+		return Status{Passed: true, Warnings: []string{s.Why}}
+	case s.Left:
+		status.Passed = true
+	case !s.Owes():
+		return Status{Passed: true}
+	case s.traits.Exclusive:
+		status = s.restore()
+	default:
+		status = s.drain()
+	}
+	if status.Passed {
+		s.forget()
+		s.Memo = nil
+		s.clearProblem()
+	}
+	return status
+}
+
+// restore empties an exclusive slot, or puts back what Belay displaced. AWS
+// would remove whoever's value is there, so it acts only on a read that shows
+// Belay's own.
+func (s *slot) restore() Status {
+	if !s.settled() && s.Op == Attach {
+		return s.until(s.At.Add(Settle), settling)
+	}
+	mine := s.seen.State != link.Absent && s.owns(s.seen.Value) && s.seen.Value != s.Prior
+	// A kind that must break before it makes can be stopped between the two.
+	between := s.Prior != "" && s.seen.State == link.Absent && !s.Shown
+	switch {
+	case (mine || between) && s.Op == Detach && s.Done && !s.settled():
+		return s.waiting(settling)
+	case len(s.Memo) > 0 || between || mine && s.seen.State != link.Leaving:
+		return s.write(s.detachment(), true)
+	case mine:
+		return s.waiting(s.difference())
+	case !s.trusted():
+		return s.waiting(settling)
+	case s.foreign() && s.seen.Value != s.Prior && s.Op == Attach && s.Shown:
+		return Status{Passed: true, Warnings: []string{fmt.Sprintf("someone else has changed it to %s, so it was left", s.seen.Value)}}
+	}
+	return Status{Passed: true}
+}
+
+// drain takes a member out. It goes by the ledger: a read that does not show
+// the member yet is no reason to leave it behind.
+func (s *slot) drain() Status {
+	certain := s.settled() || s.Op == Detach && s.trusted()
+	switch {
+	case s.seen.State == link.Absent && certain && len(s.Memo) == 0:
+		return Status{Passed: true}
+	case s.seen.State == link.Leaving && certain:
+		if s.Op == Attach { // someone else began it
+			s.Op, s.At = Detach, s.at
+		}
+		s.Done, s.Shown = true, true
+		return s.draining()
+	case s.Op == Detach && s.Done && !s.settled():
+		return s.waiting(settling)
+	case s.Op == Detach && s.Shown && len(s.Memo) == 0 && !s.Paused:
+		return Status{Passed: true} // it left, and someone else has put it back
+	}
+	return s.write(s.detachment(), true)
+}
+
+// draining sleeps through the drain time, whose end is known.
+func (s *slot) draining() Status {
+	reason := s.seen.Reason
+	end := s.At.Add(s.book.Drain)
+	if s.traits.DrainsEarly {
+		end = Earliest(end, s.at.Add(max(time.Second, s.at.Sub(s.At))))
+	}
+	if !end.After(s.at) {
+		return s.waiting(reason)
+	}
+	return s.until(end, reason)
+}
+
+// pause takes a member out for a while, whoever added it.
+func (s *slot) pause() Status {
+	if !s.Paused {
+		if !s.seen.State.Present() && s.settled() {
+			return Status{Passed: true}
+		}
+		if !s.seen.State.Present() {
+			return s.waiting(settling)
+		}
+		write := s.detachment()
+		write.Intent.Paused = true
+		return s.write(write, true)
+	}
+	return s.drain()
+}
+
+func (s *slot) detachment() Write {
+	next := s.Intent
+	if s.Op != Detach {
+		next.Op, next.Trust = Detach, s.At.Add(Settle)
+	}
+	write := s.change(next)
+	write.Removing = true
+	if s.owns(s.seen.Value) && s.seen.State != link.Absent {
+		write.Value = s.seen.Value
+	}
+	return write
+}

@@ -1,0 +1,240 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Plan is what to do about a parent after one read.
+type Plan struct {
+	Writes []Write
+	// Poll asks for another read soon.
+	Poll bool
+	// Due is when a read is next needed otherwise, if ever.
+	Due time.Time
+	// Drift lists the links that have newly been found not as claimed.
+	Drift []Drift
+	// Healed is whether a link that had drifted is as claimed again.
+	Healed bool
+}
+
+// Write is one change to make, with the intent to store first.
+type Write struct {
+	link.Change
+	Intent Intent
+	// Owner is whose claim an attach serves.
+	Owner string
+}
+
+// Drift is a held link that someone else has removed or changed.
+type Drift struct {
+	Slot, Reason string
+	Owners       []string
+	Repair       bool
+}
+
+// Read is one look at a parent.
+type Read struct {
+	link.View
+	// At is when the call began.
+	At time.Time
+}
+
+// slot is one slot's part of the problem.
+type slot struct {
+	name    string
+	stakes  []*Stake // oldest first
+	leaving []*Stake
+	*Record
+
+	seen   link.Seen
+	at     time.Time
+	book   *Book
+	traits link.Traits
+	plan   *Plan
+}
+
+// slots gathers the book by slot, in name order.
+func (b *Book) slots() []*slot {
+	byName := make(map[string]*slot, len(b.Records))
+	get := func(name string) *slot {
+		if byName[name] == nil {
+			byName[name] = &slot{name: name, Record: b.record(name), book: b}
+		}
+		return byName[name]
+	}
+	for name := range b.Records {
+		get(name)
+	}
+	for owner, entry := range b.Entries {
+		for _, s := range entry.Stakes {
+			s.owner = owner
+			get(s.Slot).stakes = append(get(s.Slot).stakes, s)
+		}
+		for _, s := range entry.Leaving {
+			get(s.Slot).leaving = append(get(s.Slot).leaving, s)
+		}
+	}
+	for _, s := range byName {
+		slices.SortFunc(s.stakes, func(a, b *Stake) int { return cmp.Compare(a.First, b.First) })
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *slot) int { return cmp.Compare(a.name, b.name) })
+}
+
+// Links returns what a read must cover.
+func (b *Book) Links() []link.Tracked {
+	var links []link.Tracked
+	for _, s := range b.slots() {
+		if len(s.stakes) > 0 || s.Owes() || s.Left {
+			links = append(links, s.tracked())
+		}
+	}
+	return links
+}
+
+func (s *slot) tracked() link.Tracked {
+	t := link.Tracked{Link: link.Link{Slot: s.name, Value: s.Value, Options: s.Options}, Ours: s.Ours, Memo: maps.Clone(s.Memo)}
+	switch winner := s.winner(); {
+	case winner != nil:
+		t.Link = winner.Link
+	case len(s.stakes) > 0 && !s.Owes():
+		t.Link = s.stakes[len(s.stakes)-1].Link
+	default:
+		t.Removing = true
+	}
+	return t
+}
+
+// Plan brings the book's statuses up to date with a read, and returns what to do next.
+func (b *Book) Plan(traits link.Traits, read Read) Plan {
+	var plan Plan
+	for _, s := range b.slots() {
+		s.seen, s.at, s.traits, s.plan = read.Slots[s.name], read.At, traits, &plan
+		s.State, s.Reason = s.seen.State, s.seen.Reason
+		if read.Gone {
+			s.parentGone()
+		} else {
+			s.decide()
+		}
+		s.prune()
+	}
+	b.Others = nil
+	if traits.Balancer && !traits.Exclusive {
+		for name, seen := range read.Slots {
+			if b.Records[name] == nil && seen.State != link.Absent {
+				b.Others = append(b.Others, name)
+			}
+		}
+		slices.Sort(b.Others)
+	}
+	for owner := range b.Entries {
+		b.tidy(owner)
+	}
+	return plan
+}
+
+func (s *slot) decide() {
+	winner := s.winner()
+	var made, released Status
+	switch {
+	case slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Pause }):
+		made, released = s.pause(), Status{Passed: true}
+	case winner != nil:
+		made = s.make(winner)
+		released = s.handBack(winner, made)
+	case s.Paused && !s.Ours:
+		released = s.make(&Stake{Claim: link.Claim{Link: link.Link{Slot: s.name, Options: s.Options}, Registered: true}, Asked: true})
+		made = released
+	default:
+		released = s.remove()
+	}
+	for _, c := range s.stakes {
+		s.rate(c, winner, made)
+	}
+	if winner == nil {
+		s.watch()
+	}
+	for _, c := range s.leaving {
+		switch {
+		case c.Status.Passed:
+		case winner != nil && winner.Value == c.Value:
+			c.Status = Status{Passed: true}
+		default:
+			c.Status = released
+		}
+	}
+}
+
+// parentGone settles a slot whose parent does not exist. A parent that was
+// just created may not show yet, so it takes a second look to be sure.
+func (s *slot) parentGone() {
+	reason := "the " + s.traits.Noun + " no longer exists"
+	asked := slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Asked })
+	sure := s.settled() && (!asked || s.doubtedFor(Settle))
+	s.plan.Poll = s.plan.Poll || !sure
+	for _, c := range s.stakes {
+		switch {
+		case c.Carried:
+			c.Status = Status{Passed: true, Warnings: []string{reason}}
+		case c.Asked && sure:
+			c.Status = Status{Outlook: link.Missing, Reason: reason + ": name one that does"}
+		case c.Asked:
+			c.Status = Status{Reason: reason}
+		}
+	}
+	for _, c := range s.leaving {
+		c.Status = Status{Passed: sure, Reason: reason}
+	}
+	if sure {
+		s.Intent, s.Memo = Intent{}, nil
+		s.drift(reason, false)
+	}
+}
+
+// prune drops a record that has nothing more to say.
+func (s *slot) prune() {
+	if len(s.stakes) == 0 && !s.Owes() && !s.Left && s.settled() {
+		delete(s.book.Records, s.name)
+	}
+}
+
+// settled reports whether the read must show the last write.
+func (s *slot) settled() bool { return s.traits.Consistent || !s.at.Before(s.At.Add(Settle)) }
+
+// trusted reports whether the read can confirm the last write: it is too late
+// to be showing the state from before the one that it undid.
+func (s *slot) trusted() bool { return s.traits.Consistent || !s.at.Before(s.Trust) }
+
+func (s *slot) holds(value string) bool { return s.seen.State.Present() && s.seen.Value == value }
+
+// doubtedFor reports whether a problem that may be a passing one has lasted.
+func (s *slot) doubtedFor(patience time.Duration) bool {
+	if s.Doubted.IsZero() {
+		s.Doubted = s.at
+	}
+	return s.at.Sub(s.Doubted) >= patience
+}
+
+// waiting asks for another read soon.
+func (s *slot) waiting(reason string) Status {
+	s.plan.Poll = true
+	return Status{Reason: reason}
+}
+
+// until asks for another read at a known time.
+func (s *slot) until(due time.Time, reason string) Status {
+	s.plan.Due = Earliest(s.plan.Due, due)
+	return Status{Reason: reason}
+}
+
+// Earliest returns the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

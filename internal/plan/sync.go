@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Wish is what an owner's own record says that it wants of one parent.
+type Wish struct {
+	Stakes []*Stake
+	// Kept are claims that the owner gives up without wanting the link removed.
+	Kept []link.Claim
+	// Step is the owner's step that awaits this parent's report, or 0.
+	Step int
+}
+
+// Identity is what makes two claims of one owner the same claim.
+type Identity struct {
+	Parent             link.Parent
+	Slot, Value, Group string
+	Verify, Pause      bool
+}
+
+// Identify returns a claim's Identity.
+func Identify(c link.Claim) Identity {
+	return Identity{c.Parent, c.Slot, c.Value, c.Group, c.Verify, c.Pause}
+}
+
+// Sync makes an owner's entry match its wish.
+func (b *Book) Sync(owner string, wish Wish) {
+	entry := b.Entries[owner]
+	if entry == nil {
+		entry = &Entry{}
+	}
+	newStep := wish.Step != 0 && wish.Step != entry.Step
+	before := make(map[Identity]*Stake, len(entry.Stakes))
+	for _, s := range entry.Stakes {
+		before[Identify(s.Claim)] = s
+	}
+	wanted := make(map[Identity]bool, len(wish.Stakes))
+	for _, s := range wish.Stakes {
+		id := Identify(s.Claim)
+		wanted[id] = true
+		b.admit(s, before[id], newStep)
+	}
+	kept := make(map[Identity]bool, len(wish.Kept))
+	for _, c := range wish.Kept {
+		kept[Identify(c)] = true
+	}
+	var leaving []*Stake
+	for _, s := range slices.Concat(entry.Leaving, entry.Stakes) {
+		switch id := Identify(s.Claim); {
+		case wanted[id] || s.Verify:
+		case kept[id]:
+			b.disown(s.Link)
+		default:
+			if before[id] == s || newStep {
+				s.Asked, s.Carried, s.Status = false, false, Status{}
+				b.tryAfresh(s.Slot)
+			}
+			leaving = append(leaving, s)
+		}
+	}
+	entry.Stakes, entry.Leaving, entry.Step = wish.Stakes, leaving, wish.Step
+	if b.Entries == nil {
+		b.Entries = map[string]*Entry{}
+	}
+	b.Entries[owner] = entry
+	b.tidy(owner)
+}
+
+// admit gives a stake its place in the order, and its status so far.
+func (b *Book) admit(s, old *Stake, newStep bool) {
+	if old != nil {
+		s.First, s.Last = old.First, old.Last
+		if !newStep && (s.Asked || s.Carried) {
+			s.Status = old.Status
+		}
+	}
+	if old == nil || s.Asked && newStep {
+		b.Turns++
+		s.Last = b.Turns
+		if old == nil {
+			s.First = b.Turns
+		}
+		b.tryAfresh(s.Slot)
+	}
+}
+
+// tryAfresh keeps an earlier request's failure from deciding a new one.
+func (b *Book) tryAfresh(slot string) {
+	if r := b.Records[slot]; r != nil {
+		r.clearProblem()
+		r.Doubted = time.Time{}
+	}
+}
+
+// disown makes a link someone else's, so that Belay leaves it for good.
+func (b *Book) disown(l link.Link) {
+	if r := b.Records[l.Slot]; r != nil && r.Op == Attach && r.Value == l.Value {
+		r.Ours, r.Was, r.Prior, r.Memo = false, "", "", nil
+	}
+}
+
+// tidy drops what an owner that is not waiting has no more use for.
+func (b *Book) tidy(owner string) {
+	entry := b.Entries[owner]
+	if entry.Step != 0 {
+		return
+	}
+	entry.Leaving = slices.DeleteFunc(entry.Leaving, func(s *Stake) bool { return s.Status.Passed })
+	if len(entry.Stakes)+len(entry.Leaving) == 0 {
+		delete(b.Entries, owner)
+	}
+}
+
+// Removes reports whether dropping an owner's claims on these slots would detach a link.
+func (b *Book) Removes(owner string, dropped map[string]bool) bool {
+	shared := map[string]bool{}
+	for other, entry := range b.Entries {
+		for _, s := range entry.Stakes {
+			if other != owner && !s.Verify {
+				shared[s.Slot] = true
+			}
+		}
+	}
+	for slot, r := range b.Records {
+		if dropped[slot] && r.Ours && !shared[slot] {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/link"
+)
+
+func (s *slot) change(next Intent) Write {
+	next.Done, next.Shown = false, false
+	tracked := link.Tracked{Link: link.Link{Slot: s.name, Value: next.Value, Options: next.Options}, Ours: next.Ours, Memo: maps.Clone(s.Memo)}
+	return Write{Change: link.Change{Tracked: tracked, Seen: s.seen, Prior: next.Prior}, Intent: next}
+}
+
+// write plans a write, unless the last one failed too recently or for good. An
+// urgent write is one that somebody waits for, or that undoes Belay's own work.
+func (s *slot) write(w Write, urgent bool) Status {
+	status := Status{Reason: "it has not been " + string(w.Intent.Op) + "ed yet"}
+	if p := s.Problem; p != nil {
+		status.Reason = p.Reason
+		switch {
+		case p.Outlook.Final():
+			status.Outlook = p.Outlook
+		case p.Outlook == link.Doubtful && s.doubtedFor(Grace):
+			status.Outlook = link.Missing
+		}
+	}
+	switch {
+	case status.Outlook == link.Missing && s.Paused && w.Intent.Op == Attach:
+		s.Paused = false // there is nothing left to put back
+	case status.Outlook != "" && !urgent && s.at.Before(s.Retry.Add(time.Minute)):
+		s.drift(status.Reason, false) // the sweep tries again
+	case s.Problem != nil && s.at.Before(s.Retry):
+		s.until(s.Retry, "")
+	default:
+		s.plan.Writes = append(s.plan.Writes, w)
+		s.plan.Poll = true
+	}
+	return status
+}
+
+// Early returns the attaches that need no new read: members that have just
+// started, and that the parent's last read did not show.
+func (b *Book) Early() []Write {
+	var writes []Write
+	for _, s := range b.slots() {
+		w := s.winner()
+		if w == nil || !w.Asked || !w.Newborn || s.Op != "" || s.State != link.Absent || s.Problem != nil {
+			continue
+		}
+		if _, seen := slices.BinarySearch(b.Others, s.name); !seen && len(s.stakes) == 1 {
+			writes = append(writes, s.attachment(w))
+		}
+	}
+	return writes
+}
+
+// Intend records a write that is about to be made and can take effect no later
+// than by. It returns what Conclude needs to take the intent back.
+func (b *Book) Intend(w Write, by time.Time) Intent {
+	r := b.record(w.Slot)
+	before := r.Intent
+	r.Intent, r.At = w.Intent, by
+	return before
+}
+
+// Remember sets or erases a note in a slot's memo.
+func (b *Book) Remember(slot, key, value string) {
+	r := b.record(slot)
+	if value == "" {
+		delete(r.Memo, key)
+		return
+	}
+	if r.Memo == nil {
+		r.Memo = map[string]string{}
+	}
+	r.Memo[key] = value
+}
+
+// Result is how a write ended.
+type Result struct {
+	// Problem is nil if AWS accepted the write.
+	Problem *link.Problem
+	// NoEffect means that the write is known not to have happened.
+	NoEffect bool
+	At       time.Time
+}
+
+// Conclude records how a write ended. The intent of one that did not happen is
+// taken back, or a link that someone else adds later would pass for Belay's.
+func (b *Book) Conclude(slot string, before Intent, result Result) {
+	r := b.record(slot)
+	r.At, r.Done = result.At, result.Problem == nil
+	if result.NoEffect && len(r.Memo) == 0 {
+		r.Intent = before
+	}
+	r.Problem = result.Problem
+	r.Tries++
+	r.Retry = result.At.Add(backoff(r.Tries, result.Problem))
+	if result.Problem != nil && result.Problem.Outlook == link.Left {
+		r.Left, r.Why, r.Memo = r.Op == Detach || r.Left || before.Ours, result.Problem.Reason, nil
+	}
+}
+
+// backoff grows slowly while a request may be waiting, and then to minutes.
+func backoff(tries int, problem *link.Problem) time.Duration {
+	const longest = 15 * time.Minute
+	switch {
+	case problem != nil && problem.Outlook.Final():
+		return min(time.Minute<<min(tries-1, 4), longest)
+	case tries <= 400:
+		return min(time.Duration(tries)*time.Second, 10*time.Second)
+	}
+	return longest
+}
+
+// Unread records that the parent could not be read.
+func (b *Book) Unread(problem *link.Problem) {
+	status := Status{Reason: problem.Reason}
+	if problem.Outlook.Final() {
+		status.Outlook = problem.Outlook
+	}
+	for _, entry := range b.Entries {
+		for _, s := range entry.Stakes {
+			// A passing error must not hide the health reason from a timeout.
+			if (s.Asked || s.Carried) && (status.Outlook != "" || s.Status.Reason == "") {
+				s.Status = status
+			}
+		}
+		for _, s := range entry.Leaving {
+			if !s.Status.Passed {
+				s.Status = status
+			}
+		}
+	}
+}
+
+// Retract takes back the intent of a write that was not made after all.
+func (b *Book) Retract(slot string, before Intent) { b.record(slot).Intent = before }

@@ -1,0 +1,60 @@
+package reply
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+)
+
+func (s *Sender) failure(ctx context.Context, owner, reason string) error {
+	return s.publish(ctx, "Failures", "Belay Request Failed", map[string]any{"owner": owner, "reason": reason})
+}
+
+// Drift publishes that a held link is not as claimed. The metric is logged even
+// if the event cannot be sent.
+func (s *Sender) Drift(ctx context.Context, parent, member, reason string, owners []string, repair bool) {
+	detail := map[string]any{"parent": parent, "member": member, "reason": reason, "owners": owners, "repair": repair}
+	err := cloud.Retry(ctx, time.Second, func() error { return s.publish(ctx, "Drift", "Belay Drift Detected", detail) })
+	if err != nil {
+		s.count(ctx, "Drift", "drift was not published: "+cloud.Cause(err), detail)
+	}
+}
+
+// Stalled counts a parent that the sweep had to restart.
+func (s *Sender) Stalled(ctx context.Context, parent string) {
+	s.count(ctx, "Stalled", "a parent had stalled", map[string]any{"parent": parent})
+}
+
+func (s *Sender) publish(ctx context.Context, metric, detailType string, detail map[string]any) error {
+	text, err := json.Marshal(detail)
+	if err != nil {
+		return err
+	}
+	out, err := s.Clients.EventBridge(s.Region).PutEvents(ctx, &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{
+		{Source: aws.String("belay"), DetailType: &detailType, Detail: aws.String(string(text))},
+	}})
+	if err == nil && out.FailedEntryCount > 0 {
+		err = errors.New("EventBridge did not take the event")
+	}
+	if err == nil || cloud.Refused(err) {
+		s.count(ctx, metric, detailType, detail)
+	}
+	return err
+}
+
+// count logs a line in CloudWatch's embedded metric format, which needs no call.
+func (s *Sender) count(ctx context.Context, metric, message string, detail map[string]any) {
+	s.Log.WarnContext(ctx, message, "detail", detail, metric, 1, "_aws", map[string]any{
+		"Timestamp": time.Now().UnixMilli(),
+		"CloudWatchMetrics": []any{map[string]any{
+			"Namespace": "Belay", "Dimensions": [][]string{{}}, "Metrics": []any{map[string]string{"Name": metric, "Unit": "Count"}},
+		}},
+	})
+}
