@@ -11,7 +11,7 @@ import (
 type LaunchRule struct {
 	Common
 	Match         Match
-	Attach        []Attach `json:",omitempty" limit:"50" blank:"refuse"`
+	Attach        []Attach `json:",omitzero" limit:"50" blank:"refuse"`
 	LaunchHook    string   `json:",omitempty" is:"hook"`
 	TerminateHook string   `json:",omitempty" is:"hook"`
 	Signal        bool     `json:",omitempty"`

@@ -18,9 +18,9 @@ type LoadBalancer struct {
 	CreateIfMissing    bool              `json:",omitempty"`
 	Vpc                string            `json:",omitempty" is:"vpc"`
 	Scheme             string            `json:",omitempty" oneof:"internal internet-facing"`
-	Subnets            []string          `json:",omitempty" limit:"20" is:"subnet"`
-	SecurityGroups     []string          `json:",omitempty" limit:"5" is:"firewall"`
-	Listeners          []Listener        `json:",omitempty" limit:"100"`
+	Subnets            []string          `json:",omitzero" limit:"20" is:"subnet"`
+	SecurityGroups     []string          `json:",omitzero" limit:"5" is:"firewall"`
+	Listeners          []Listener        `json:",omitzero" limit:"100"`
 	HealthCheck        *HealthCheck      `json:",omitempty"`
 	ConnectionDraining *Draining         `json:",omitempty"`
 	Tags               map[string]string `json:",omitempty" limit:"48"`

@@ -15,8 +15,8 @@ type RouteTable struct {
 	RouteTable      string   `is:"table"` // an id, an ARN, a name or MainTable
 	Vpc             string   `json:",omitempty" is:"vpc"`
 	CreateIfMissing bool     `json:",omitempty"`
-	Routes          []Route  `json:",omitempty" limit:"500"`
-	Subnets         []string `json:",omitempty" limit:"200" is:"subnet"`
+	Routes          []Route  `json:",omitzero" limit:"500"`
+	Subnets         []string `json:",omitzero" limit:"200" is:"subnet"`
 	OnConflict      string   `oneof:"fail warn replace" default:"fail"`
 }
 

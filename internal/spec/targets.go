@@ -13,7 +13,7 @@ type Targets struct {
 	Common
 	LoadBalancer      string   `json:",omitempty" is:"classic"`
 	TargetGroup       string   `json:",omitempty" is:"group"`
-	Targets           []Target `json:",omitempty" limit:"1000" blank:"refuse"`
+	Targets           []Target `json:",omitzero" limit:"1000" blank:"refuse"`
 	WaitFor           string   `oneof:"healthy registered" default:"healthy"`
 	MinHealthyPercent int      `min:"0" max:"100" default:"100"`
 }
