@@ -1,0 +1,80 @@
+package account
+
+import (
+	"cmp"
+	"time"
+)
+
+// MaxLag is the furthest that a read may fall behind.
+const MaxLag = 10 * time.Second
+
+// Options configures an account. The zero value has rate limits and no lag.
+type Options struct {
+	ID      string   // default 123456789012
+	Regions []string // listed by DescribeRegions, with any that Region has made
+	Seed    uint64
+
+	// HealthDelay gives the time from registration to health, by instance id,
+	// address or ARN. It must be a pure function. The default is 10 to 30 s.
+	HealthDelay  func(id string) time.Duration
+	Lag          time.Duration // each read shows a moment up to this long ago
+	NoRateLimits bool
+	EmptyPages   bool // an empty page comes before each page of a paged read
+	PageSize     int  // if set, no page of a paged read is longer
+	Timing       Timing
+	Quirks       Quirks
+
+	// Intercept surrounds every call.
+	Intercept Interceptor
+	// OnEvent receives EventBridge events, and OnGroup each step of an Auto
+	// Scaling member. They may use the account, and should not block.
+	OnEvent func(Event)
+	OnGroup func(GroupEvent)
+}
+
+// Timing says how long AWS takes. Zero is the default; negative is no time.
+type Timing struct {
+	Boot   time.Duration // pending to running: 10 s
+	Stop   time.Duration // stopping or shutting down: 20 s
+	Attach time.Duration // attaching or detaching a volume or interface: 2 s
+}
+
+// Quirks picks a side wherever AWS's behaviour is not documented. Belay has to
+// work with every combination. All fields are booleans.
+type Quirks struct {
+	// Load balancing.
+	PartialBatches           bool // a refused registration still adds the members before the bad one
+	BigBatchesRefused        bool // RegisterTargets refuses over 200 targets in a call
+	DeregisterIgnoresUnknown bool // Classic: deregistering an id that never was registered succeeds
+	TerminatedMembersVanish  bool // terminated instances leave their balancers instead of staying as stale members
+	TransientHealth          bool // Classic: a new member reads Unknown, "A transient error occurred", at first
+	JoinedDescriptions       bool // Classic: a health description joins several texts
+	UnknownNamesSkipped      bool // Classic: describing several names leaves out an unknown one instead of failing
+	DrainingByDefault        bool // Classic: a balancer made by the API drains
+	RepeatedCreateFails      bool // Classic: creating a balancer again with the same settings fails
+	ThrottlingException      bool // the code is ThrottlingException instead of Throttling
+
+	// EC2.
+	NewParentsLag           bool // lagging reads also miss a balancer, table or placement group just made by the API
+	RepeatedRouteFails      bool // an identical CreateRoute gives RouteAlreadyExists
+	ReplaceMissingNotFound  bool // ReplaceRoute of no route gives InvalidRoute.NotFound instead of InvalidParameterValue
+	RepeatedAssociateFails  bool // associating a subnet with its own table gives Resource.AlreadyAssociated
+	ReplaceKeepsAssociation bool // ReplaceRouteTableAssociation keeps the association's id
+	RoutesOmitInterface     bool // a route made to an instance reports no interface id
+
+	// Auto Scaling.
+	LateGroupTags     bool // a member's tags appear only after its running event
+	HookWhilePending  bool // launch hooks fire while the instance is still pending
+	GroupKeepsStopped bool // a group does not get rid of a stopped member
+}
+
+func (o Options) withDefaults() Options {
+	if o.Lag > MaxLag {
+		panic("account: Lag is over MaxLag")
+	}
+	o.ID = cmp.Or(o.ID, "123456789012")
+	o.Timing.Boot = cmp.Or(o.Timing.Boot, 10*time.Second)
+	o.Timing.Stop = cmp.Or(o.Timing.Stop, 20*time.Second)
+	o.Timing.Attach = cmp.Or(o.Timing.Attach, 2*time.Second)
+	return o
+}
