@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/sim/account"
 )
 
 // AccountID is the account that the provider lives in.
@@ -29,6 +30,9 @@ const clock = "15:04:05.000"
 type Options struct {
 	Config
 	Region string
+	// Account sets health delays, lag and quirks. Its ID, Intercept and OnEvent
+	// are the world's own.
+	Account account.Options
 	// Latency defaults to DefaultLatency.
 	Latency *Latency
 	// Concurrency limits the invocations that run at once, over all functions.
@@ -57,6 +61,11 @@ type World struct {
 	T      *testing.T
 	Region string
 	Ledger *Table
+	// Account is the model of AWS, Home its part in the provider's Region, and
+	// VPC one that is ready there, named main, with two zones.
+	Account *account.Account
+	Home    *account.Region
+	VPC     account.VPC
 	// Clients reach AWS as the functions' do. The test's own calls through them
 	// take no time, meet no faults and are not recorded.
 	Clients *cloud.Clients
@@ -105,6 +114,7 @@ func Run(t *testing.T, options Options, scenario func(*World)) {
 		w := newWorld(ctx, t, options)
 		defer func() {
 			stop()
+			w.Account.Close()
 			w.running.Wait()
 			w.publishUses()
 			if t.Failed() && !options.Quiet {
@@ -182,7 +192,7 @@ func (w *World) work(run func()) {
 	})
 }
 
-// Transcript returns the requests, replies, calls and logs so far, in order.
+// Transcript returns the requests, replies, calls, changes and logs so far, in order.
 func (w *World) Transcript() []string {
 	var lines []string
 	add := func(at time.Time, format string, args ...any) {
@@ -200,6 +210,9 @@ func (w *World) Transcript() []string {
 		if m.Service != DynamoDB || m.Fault != (Fault{}) {
 			add(m.Done, "%s", m)
 		}
+	}
+	for _, c := range w.Account.Journal() {
+		add(c.At, "CHANGE by %s: %s %s %s: %.40q to %.40q", c.Actor, c.Kind, c.Parent, c.Member, c.Old, c.New)
 	}
 	for _, line := range w.Logs() {
 		add(line.At, "%s logs %s", line.Function, line.Text)
