@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +21,7 @@ const writers = 5
 // action is one round of writes on a parent.
 type action struct {
 	*session
-	mu     sync.Mutex
+	mu     lock
 	before map[string]plan.Intent
 	// doomed are the owners with a member that cannot be attached. Their other
 	// members wait for the next round, by when the request has probably failed.
@@ -37,7 +36,7 @@ func (s *session) act(ctx context.Context, writes []plan.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}
-	a := &action{session: s, before: map[string]plan.Intent{}, doomed: map[string]bool{}}
+	a := &action{session: s, mu: newLock(), before: map[string]plan.Intent{}, doomed: map[string]bool{}}
 	refusal := s.prepare(ctx, writes)
 	byOp := map[plan.Op][]plan.Write{}
 	for _, w := range writes {
@@ -74,10 +73,15 @@ func (s *session) prepare(ctx context.Context, writes []plan.Write) error {
 		}
 		s.tagChecked = true
 	}
-	detaching := slices.ContainsFunc(writes, func(w plan.Write) bool { return w.Intent.Op == plan.Detach })
-	if drainer, ok := s.kind.(link.Drainer); ok && detaching && !s.drainRead {
+	var leaving []link.Link
+	for _, w := range writes {
+		if w.Intent.Op == plan.Detach {
+			leaving = append(leaving, w.Link)
+		}
+	}
+	if drainer, ok := s.kind.(link.Drainer); ok && len(leaving) > 0 && !s.drainRead {
 		// The drain time only says when to look again, so a failure here costs polls and no more.
-		drain, err := drainer.Drain(ctx, s.parent)
+		drain, err := drainer.Drain(ctx, s.parent, leaving)
 		s.book.Value.Drain, s.drainRead = drain, err == nil
 	}
 	return nil

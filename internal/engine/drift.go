@@ -85,16 +85,16 @@ func (e *Engine) DrainTime(ctx context.Context, owner *ledger.Owner, next []link
 		c.Verify = false
 		stays[plan.Identify(c)] = true
 	}
-	dropped := map[link.Parent]map[string]bool{}
+	dropped := map[link.Parent][]link.Link{}
 	var parents []link.Parent
 	for _, c := range owner.Held {
 		if c.Verify || stays[plan.Identify(c)] {
 			continue
 		}
 		if dropped[c.Parent] == nil {
-			dropped[c.Parent], parents = map[string]bool{}, append(parents, c.Parent)
+			parents = append(parents, c.Parent)
 		}
-		dropped[c.Parent][c.Slot] = true
+		dropped[c.Parent] = append(dropped[c.Parent], c.Link)
 	}
 	for _, parent := range parents {
 		drainer, ok := e.Kinds[parent.Kind].(link.Drainer)
@@ -108,7 +108,7 @@ func (e *Engine) DrainTime(ctx context.Context, owner *ledger.Owner, next []link
 		if !book.Value.Removes(owner.ID, dropped[parent]) {
 			continue
 		}
-		drain, err := drainer.Drain(ctx, parent)
+		drain, err := drainer.Drain(ctx, parent, dropped[parent])
 		if err != nil {
 			return 0, parent, err
 		}

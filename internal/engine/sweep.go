@@ -29,7 +29,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 // ownerSweep reads each parent's book once, however many owners wait on it.
 type ownerSweep struct {
 	*Engine
-	books sync.Map // by parent: func() (*ledger.Doc[plan.Book], error)
+	books sync.Map // by parent: *cachedBook
 }
 
 func (e *Engine) sweepOwners(ctx context.Context) error {
@@ -39,10 +39,11 @@ func (e *Engine) sweepOwners(ctx context.Context) error {
 	}
 	sweep := &ownerSweep{Engine: e}
 	letters, err := cloud.Gather(ids, func(id string) (letters []letter, err error) {
-		return letters, cloud.Retry(ctx, patience, func() error {
+		err = cloud.Retry(ctx, patience, func() error {
 			letters, err = sweep.owner(ctx, id)
 			return err
 		})
+		return letters, err
 	})
 	return errors.Join(err, e.post(ctx, slices.Concat(letters...)))
 }
@@ -75,10 +76,10 @@ func (w *ownerSweep) owner(ctx context.Context, id string) ([]letter, error) {
 
 // entry returns what a parent has of the owner's present step, if anything can be read.
 func (w *ownerSweep) entry(ctx context.Context, owner *ledger.Owner, parent link.Parent) *plan.Entry {
-	slot, _ := w.books.LoadOrStore(parent, &cachedBook{lock: make(chan struct{}, 1)})
+	slot, _ := w.books.LoadOrStore(parent, &cachedBook{mu: newLock()})
 	cached := slot.(*cachedBook)
-	cached.lock <- struct{}{}
-	defer func() { <-cached.lock }()
+	cached.mu.Lock()
+	defer cached.mu.Unlock()
 	if cached.book == nil {
 		book, err := w.Ledger.Book(ctx, parent)
 		if err != nil {
@@ -93,7 +94,7 @@ func (w *ownerSweep) entry(ctx context.Context, owner *ledger.Owner, parent link
 }
 
 type cachedBook struct {
-	lock chan struct{}
+	mu   lock
 	book *plan.Book
 }
 

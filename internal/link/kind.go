@@ -19,7 +19,8 @@ type Kind interface {
 	Attach(ctx context.Context, parent Parent, changes []Change) error
 	// Detach removes each link, or puts Change.Prior back. For an exclusive
 	// slot the engine calls it only while a fresh read shows Belay's value, or
-	// while the link's memo has something in it.
+	// while the link's memo has something in it. If the link is not Ours, it is
+	// to stay, and only the memo is to be settled.
 	Detach(ctx context.Context, parent Parent, changes []Change) error
 }
 
@@ -44,9 +45,9 @@ type Traits struct {
 
 // Drainer is a Kind whose members take time to leave.
 type Drainer interface {
-	// Drain returns the longest that a member of the parent takes to leave, or
-	// 0 if the parent is gone.
-	Drain(ctx context.Context, parent Parent) (time.Duration, error)
+	// Drain returns the longest that any of the links takes to leave, or 0 if
+	// the parent is gone.
+	Drain(ctx context.Context, parent Parent, links []Link) (time.Duration, error)
 }
 
 // Tagged is a Kind whose parents have tags, for the provider's RequiredTag.
@@ -66,6 +67,8 @@ type Tracked struct {
 	Ours bool
 	// Removing is whether no claim wants the link any more.
 	Removing bool
+	// Awaited is whether a request is waiting on the link.
+	Awaited bool
 	// Memo is what the kind has stored through Change.Remember.
 	Memo map[string]string
 }
@@ -109,7 +112,8 @@ type Seen struct {
 	Value string
 	// Reason is AWS's cause for a state other than Working, and the cure.
 	Reason string
-	// Fatal fails even a claim that does not wait for health.
+	// Fatal fails even a claim that does not wait for health and, unless the
+	// state is Broken, even a rollback.
 	Fatal bool
 	// Warnings go to the request that the link passes for.
 	Warnings []string

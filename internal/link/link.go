@@ -97,3 +97,15 @@ const (
 	Placement            Capability = "EnablePlacement"
 	LoadBalancerCreation Capability = "EnableLoadBalancerCreation"
 )
+
+// NeedsOption is the option in which a claim lists capabilities that it needs
+// beyond its kind's, for ParseCapabilities.
+const NeedsOption = "needs"
+
+// ParseCapabilities reads a comma-separated list, and ignores empty entries.
+func ParseCapabilities(list string) (capabilities []Capability) {
+	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == ' ' }) {
+		capabilities = append(capabilities, Capability(name))
+	}
+	return capabilities
+}

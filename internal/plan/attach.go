@@ -199,6 +199,8 @@ func (s *slot) check(c, winner *Stake) Status {
 func (s *slot) health(c *Stake) Status {
 	seen := s.seen
 	switch {
+	case seen.Fatal && seen.State == link.Broken:
+		return Status{Outlook: link.Missing, Reason: seen.Reason}
 	case seen.Fatal:
 		return Status{Outlook: link.Hopeless, Reason: seen.Reason}
 	case seen.State == link.Working || c.Registered && seen.State != link.Partial:

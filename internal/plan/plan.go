@@ -98,6 +98,7 @@ func (b *Book) Links() []link.Tracked {
 
 func (s *slot) tracked() link.Tracked {
 	t := link.Tracked{Link: link.Link{Slot: s.name, Value: s.Value, Options: s.Options}, Ours: s.Ours, Memo: maps.Clone(s.Memo)}
+	t.Awaited = slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Asked || c.Carried })
 	switch winner := s.winner(); {
 	case winner != nil:
 		t.Link = winner.Link

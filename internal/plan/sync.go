@@ -100,7 +100,7 @@ func (b *Book) tryAfresh(slot string) {
 // disown makes a link someone else's, so that Belay leaves it for good.
 func (b *Book) disown(l link.Link) {
 	if r := b.Records[l.Slot]; r != nil && r.Op == Attach && r.Value == l.Value {
-		r.Ours, r.Was, r.Prior, r.Memo = false, "", "", nil
+		r.Ours, r.Was, r.Prior = false, "", ""
 	}
 }
 
@@ -116,8 +116,8 @@ func (b *Book) tidy(owner string) {
 	}
 }
 
-// Removes reports whether dropping an owner's claims on these slots would detach a link.
-func (b *Book) Removes(owner string, dropped map[string]bool) bool {
+// Removes reports whether dropping an owner's claims on these links would detach one.
+func (b *Book) Removes(owner string, dropped []link.Link) bool {
 	shared := map[string]bool{}
 	for other, entry := range b.Entries {
 		for _, s := range entry.Stakes {
@@ -126,10 +126,8 @@ func (b *Book) Removes(owner string, dropped map[string]bool) bool {
 			}
 		}
 	}
-	for slot, r := range b.Records {
-		if dropped[slot] && r.Ours && !shared[slot] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(dropped, func(l link.Link) bool {
+		r := b.Records[l.Slot]
+		return r != nil && r.Ours && !shared[l.Slot]
+	})
 }

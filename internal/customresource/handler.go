@@ -1,0 +1,156 @@
+// Package customresource turns CloudFormation's requests into the engine's.
+package customresource
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/engine"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/resolve"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+const (
+	// answerTime is kept back from the function's time, to answer in.
+	answerTime = 12 * time.Second
+	// lastAttempt is the age at which an invocation is Lambda's last: it retries
+	// after one minute, and then after two more.
+	lastAttempt = 170 * time.Second
+)
+
+// Handler serves every custom resource type.
+type Handler struct {
+	Engine       *engine.Engine
+	Resolver     resolve.Resolver
+	Capabilities []link.Capability
+	// Builders are by resource type.
+	Builders map[string]Builder
+}
+
+// Handle stores a request, or refuses it. The answer comes from whoever finishes it.
+func (h *Handler) Handle(ctx context.Context, raw json.RawMessage) error {
+	e := parseEvent(raw, h.Resolver.Account)
+	if !h.Engine.Reply.Allowed(e.ResponseURL) {
+		return errors.New("the request cannot be answered, so it was ignored: its ResponseURL is missing or is not CloudFormation's")
+	}
+	if e.malformed != nil {
+		return h.answer(ctx, e, e.malformed)
+	}
+	work, cancel := cloud.Reserve(ctx, answerTime)
+	defer cancel()
+	if e.ResourceType == TypeCapabilities {
+		return h.answer(ctx, e, cloud.Retry(work, time.Minute, func() error { return h.guard(work, e) }))
+	}
+	t := newTiming(e.issued(time.Now()), spec.ParseCommon(e.ResourceProperties))
+	var request ledger.Request
+	refusal := cloud.Retry(work, min(time.Until(cloud.End(work))/2, time.Until(t.limit)), func() (err error) {
+		request, err = h.prepare(work, e, t)
+		return err
+	})
+	// Lambda runs the function again after an error, which gives an outage time to pass.
+	retried := time.Since(t.issued) < lastAttempt && time.Until(t.limit) > lastAttempt && t.issued.Equal(e.issued(time.Time{}))
+	if refusal != nil && !cloud.Explain(refusal).Outlook.Final() && retried {
+		return fmt.Errorf("%s of %s: %s", e.RequestType, link.OwnerName(e.owner()), cloud.Cause(refusal))
+	}
+	request.ID, request.Action, request.Waiters = e.RequestID, string(e.RequestType), []link.Waiter{e.waiter()}
+	stored := false
+	err := cloud.Retry(work, time.Minute, func() error {
+		return h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) {
+			stored = stored || o.Knows(request.ID)
+			admit(o, request, t.issued, refusal)
+		})
+	})
+	if err == nil || stored || retried && !cloud.Explain(err).Outlook.Final() {
+		return err
+	}
+	return h.answer(ctx, e, fmt.Errorf("the request could not be stored: %s. Run belay doctor, then deploy again", cloud.Cause(err)))
+}
+
+// admit gives an owner its request, once, and only if it is the newest.
+func admit(o *ledger.Owner, request ledger.Request, issued time.Time, refusal error) {
+	now := time.Now()
+	superseded := fmt.Sprintf("a later %s request took its place", request.Action)
+	switch {
+	case o.Knows(request.ID):
+	case issued.Before(o.Issued):
+		o.Refuse(request, "it arrived after a later request for the same resource, and changed nothing", now)
+	case refusal != nil:
+		o.Issued = issued
+		o.Cancel(superseded, now)
+		o.Refuse(request, cloud.Explain(refusal).Reason, now)
+	default:
+		o.Issued = issued
+		o.Begin(request, superseded, now)
+	}
+}
+
+// prepare works a request out. It only reads, so a refusal changes nothing.
+func (h *Handler) prepare(ctx context.Context, e event, t timing) (request ledger.Request, err error) {
+	job := &Job{Resolver: h.Resolver, Engine: h.Engine, StackID: e.StackID}
+	var resource spec.Resource
+	if e.RequestType != cfn.RequestDelete {
+		if resource, err = h.Parse(e.ResourceType, e.ResourceProperties); err != nil {
+			return request, err
+		}
+	}
+	err = cloud.Each([]func() (err error){
+		func() (err error) { job.Owner, err = h.Engine.Ledger.Owner(ctx, e.owner()); return err },
+		func() (err error) { job.Rollback, err = h.rollingBack(ctx, e); return err },
+	}, func(read func() error) error { return read() })
+	if err != nil || job.Owner.Knows(e.RequestID) {
+		return request, err
+	}
+	if resource == nil {
+		request = deletion(e, job.Owner)
+	} else if request, err = h.Request(ctx, job, e.ResourceType, resource, e.ResourceProperties); err != nil {
+		return request, err
+	}
+	request.Revert = e.RequestType == cfn.RequestUpdate && !job.Rollback
+	t.perLaunch = e.ResourceType == spec.TypeLaunchRule
+	return request, t.schedule(ctx, job, &request)
+}
+
+// deletion goes by the ledger alone, so it undoes recorded work and no more,
+// whatever the properties say.
+func deletion(e event, owner *ledger.Owner) (request ledger.Request) {
+	onDelete := spec.ParseCommon(e.ResourceProperties).OnDelete
+	if onDelete == spec.DeleteKeep || onDelete == "" && e.ResourceType == spec.TypeAntiAffinity {
+		request.Keep, request.Forgive = []string{""}, true
+	}
+	for _, past := range owner.History {
+		if past.OK {
+			request.Data = past.Data
+		}
+	}
+	return request
+}
+
+func (h *Handler) rollingBack(ctx context.Context, e event) (bool, error) {
+	if e.RequestType == cfn.RequestCreate {
+		return false, nil
+	}
+	out, err := h.Engine.Clients.CloudFormation(h.Resolver.Region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &e.StackID})
+	if err != nil && !cloud.Refused(err) {
+		return false, fmt.Errorf("read the stack's status: %w", err)
+	}
+	return err == nil && len(out.Stacks) > 0 && strings.Contains(string(out.Stacks[0].StackStatus), "ROLLBACK"), nil
+}
+
+// answer replies without the ledger, to a request that is not stored.
+func (h *Handler) answer(ctx context.Context, e event, failure error) error {
+	verdict := link.Verdict{OK: failure == nil}
+	if failure != nil {
+		verdict.Reason = failure.Error()
+	}
+	return cloud.Retry(ctx, time.Minute, func() error { return h.Engine.Reply.Send(ctx, e.waiter(), verdict) })
+}

@@ -1,0 +1,105 @@
+package customresource
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/engine"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/resolve"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+// Job is what a Builder may know and use. It must only read.
+type Job struct {
+	resolve.Resolver
+	Engine  *engine.Engine
+	StackID string
+	// Owner is the resource as the ledger has it: its Held are the earlier claims.
+	Owner *ledger.Owner
+	// Rollback is whether the stack is going back to properties that once worked.
+	Rollback bool
+}
+
+// Order is what a resource's properties ask for.
+type Order struct {
+	// Stages hold the claims. Their Scope, Repair and Lenient are filled in
+	// afterwards, and the resource's Revision is added to theirs.
+	Stages [][]link.Claim
+	// ResourceID is the attribute ResourceId, unless a link's outputs give it.
+	ResourceID string
+	Warnings   []string
+	// Spare is the percentage of new members that may be unhealthy.
+	Spare int
+	// Recheck waits even for the claims that are already held.
+	Recheck bool
+	// Follow has the sweep build the order again, and act on any difference.
+	Follow bool
+}
+
+// Builder resolves one type's properties. A link.Problem is a refusal; any
+// other error is judged by its AWS code.
+type Builder func(ctx context.Context, job *Job, resource spec.Resource) (Order, error)
+
+// Typed makes a Builder of a function that takes one type.
+func Typed[R spec.Resource](build func(context.Context, *Job, R) (Order, error)) Builder {
+	return func(ctx context.Context, job *Job, resource spec.Resource) (Order, error) {
+		return build(ctx, job, resource.(R))
+	}
+}
+
+// Parse validates properties, and that the provider has the powers they need.
+func (h *Handler) Parse(resourceType string, properties map[string]any) (spec.Resource, error) {
+	resource, err := spec.Parse(resourceType, properties)
+	if err != nil {
+		return nil, link.Fail("%s", err)
+	}
+	for _, capability := range resource.Needs() {
+		if !slices.Contains(h.Capabilities, capability) {
+			return nil, link.Fail("%s needs the provider's parameter %s, which is off: deploy Belay again with %[2]s=true", resourceType, capability)
+		}
+	}
+	return resource, nil
+}
+
+// Request builds the request that gives a resource its properties, without its
+// id, waiters and deadlines.
+func (h *Handler) Request(ctx context.Context, job *Job, resourceType string, resource spec.Resource, properties map[string]any) (ledger.Request, error) {
+	build, ok := h.Builders[resourceType]
+	if !ok {
+		return ledger.Request{}, link.Fail("this provider does not serve %s: upgrade it", resourceType)
+	}
+	order, err := build(ctx, job, resource)
+	if err != nil && job.Rollback && cloud.Explain(err).Outlook == link.Missing {
+		// What the old properties name is gone, and a failed rollback would strand the stack.
+		order, err = Order{Stages: [][]link.Claim{job.Owner.Held}, Warnings: []string{"nothing was changed back: " + cloud.Explain(err).Reason}}, nil
+	}
+	if err != nil {
+		return ledger.Request{}, err
+	}
+	common := resource.Base()
+	for _, claims := range order.Stages {
+		for i := range claims {
+			c := &claims[i]
+			c.Revision, c.Repair, c.Lenient = common.Revision+c.Revision, common.Drift == spec.DriftRepair, c.Lenient || job.Rollback
+			if kind, ok := h.Engine.Kinds[c.Parent.Kind]; ok && kind.Traits().Exclusive {
+				c.Scope = Scope(job.StackID)
+			}
+		}
+	}
+	request := ledger.Request{
+		Stages: order.Stages, Warnings: order.Warnings, Spare: order.Spare, Recheck: order.Recheck,
+		Data: map[string]string{"ResourceId": order.ResourceID},
+	}
+	if order.Follow {
+		request.Follow, err = json.Marshal(source{Type: resourceType, StackID: job.StackID, Properties: properties})
+	}
+	return request, err
+}
+
+// Scope is the link.Claim Scope of a stack's resources.
+func Scope(stackID string) string { return strings.TrimSuffix(link.StackOwner(stackID, ""), "/") }

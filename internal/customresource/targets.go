@@ -1,0 +1,154 @@
+package customresource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/kind/classic"
+	"github.com/belay-aws/belay/internal/kind/group"
+	"github.com/belay-aws/belay/internal/kind/targetgroup"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+	"github.com/belay-aws/belay/internal/resolve"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+// balancer is the parent of a Custom::BelayTargets.
+type balancer struct {
+	resolve.Resolver
+	parent    link.Parent
+	vpc       string
+	takes     types.TargetTypeEnum
+	port      int
+	ipv6      bool
+	instances *resolve.Names
+}
+
+// Targets builds Custom::BelayTargets.
+func Targets(ctx context.Context, job *Job, t *spec.Targets) (Order, error) {
+	b, err := findBalancer(ctx, job.For(t.Region, t.LoadBalancer, t.TargetGroup), t)
+	if err != nil {
+		return Order{}, err
+	}
+	order := Order{ResourceID: job.Engine.ResourceID(b.parent), Spare: 100 - t.MinHealthyPercent}
+	var claims []link.Claim
+	positions := map[plan.Identity]int{}
+	for i, member := range t.Targets {
+		found, err := b.claims(ctx, member)
+		if err != nil {
+			problem := cloud.Explain(err)
+			problem = &link.Problem{Outlook: problem.Outlook, Reason: fmt.Sprintf("Targets[%d]: %s", i, problem.Reason)}
+			if !job.Rollback || problem.Outlook != link.Missing {
+				return Order{}, problem
+			}
+			order.Warnings = append(order.Warnings, problem.Reason)
+		}
+		for _, c := range found {
+			// Two spellings of one member only show once both are resolved.
+			if first, twice := positions[plan.Identify(c)]; twice {
+				return Order{}, link.Fail("Targets[%d] and Targets[%d] are both %s: remove one", first, i, c.Slot)
+			}
+			positions[plan.Identify(c)] = i
+			c.Verify, c.Registered = member.Mode == spec.ModeVerify, t.WaitFor == spec.WaitRegistered
+			claims = append(claims, c)
+		}
+		order.Follow = order.Follow || member.VpcEndpoint != ""
+	}
+	order.Stages = [][]link.Claim{claims}
+	return order, nil
+}
+
+func findBalancer(ctx context.Context, r resolve.Resolver, t *spec.Targets) (*balancer, error) {
+	b := &balancer{Resolver: r, takes: types.TargetTypeEnumInstance}
+	if t.LoadBalancer != "" {
+		found, err := r.Classic(ctx, t.LoadBalancer)
+		if err != nil {
+			return nil, err
+		}
+		b.parent, b.vpc = classic.Parent(r.Region, found), aws.ToString(found.VPCId)
+	} else {
+		found, err := r.TargetGroup(ctx, t.TargetGroup)
+		if err != nil {
+			return nil, err
+		}
+		b.parent, b.vpc, b.port = targetgroup.Parent(r.Region, found), aws.ToString(found.VpcId), int(aws.ToInt32(found.Port))
+		b.takes, b.ipv6 = cmp.Or(found.TargetType, b.takes), found.IpAddressType == types.TargetGroupIpAddressTypeEnumIpv6
+	}
+	b.instances = r.Names(resolve.Instances, b.vpc)
+	return b, nil
+}
+
+// claims returns the claims that one member stands for.
+func (b *balancer) claims(ctx context.Context, member spec.Target) (claims []link.Claim, err error) {
+	if takes := typeOf(member); takes != "" && takes != b.takes {
+		return nil, link.Fail("%s is a target of type %s, but the group takes type %s: list one of that type",
+			cmp.Or(member.ID, member.VpcEndpoint, member.AutoScalingGroup), takes, b.takes)
+	}
+	var ids []string
+	switch {
+	case member.AutoScalingGroup != "":
+		name, err := b.AutoScalingGroup(ctx, member.AutoScalingGroup)
+		return []link.Claim{group.Claim(name, b.parent, b.port)}, err
+	case member.VpcEndpoint != "":
+		ids, err = b.EndpointAddresses(ctx, member.VpcEndpoint, b.ipv6)
+	default:
+		ids = []string{member.ID}
+		ids[0], err = b.id(ctx, member.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		c := link.Claim{Parent: b.parent, Link: link.Link{Slot: id}}
+		if b.parent.Kind == targetgroup.Name && b.takes != types.TargetTypeEnumLambda {
+			c.Link = targetgroup.Link(id, cmp.Or(member.Port, b.port), member.AvailabilityZone)
+		}
+		claims = append(claims, c)
+	}
+	return claims, nil
+}
+
+func (b *balancer) id(ctx context.Context, reference string) (string, error) {
+	switch b.takes {
+	case types.TargetTypeEnumInstance:
+		return b.instances.ID(ctx, reference)
+	case types.TargetTypeEnumAlb:
+		return b.ApplicationBalancer(ctx, reference, b.vpc)
+	case types.TargetTypeEnumLambda:
+		if !arn.IsARN(reference) {
+			parent, _ := arn.Parse(b.parent.ID)
+			parent.Service, parent.Resource = "lambda", "function:"+reference
+			return parent.String(), nil
+		}
+		_, err := b.Own(reference)
+		return reference, err
+	}
+	if _, err := netip.ParseAddr(reference); err != nil {
+		return "", link.Fail("the group takes IP addresses, and %q is not one: use !GetAtt to pass an address", reference)
+	}
+	return reference, nil
+}
+
+// typeOf returns the target type that a member's spelling shows, if it shows one.
+func typeOf(member spec.Target) types.TargetTypeEnum {
+	parsed, _ := arn.Parse(member.ID)
+	switch _, err := netip.ParseAddr(member.ID); {
+	case err == nil || member.VpcEndpoint != "":
+		return types.TargetTypeEnumIp
+	case resolve.IsID(member.ID, "i") || parsed.Service == "ec2" || member.AutoScalingGroup != "":
+		return types.TargetTypeEnumInstance
+	case parsed.Service == "lambda":
+		return types.TargetTypeEnumLambda
+	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
+		return types.TargetTypeEnumAlb
+	}
+	return ""
+}

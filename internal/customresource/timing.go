@@ -1,0 +1,75 @@
+package customresource
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	// sweepMargin lets the sweep answer in time when a parent's writer has died.
+	sweepMargin = 2 * time.Minute
+	// confirmTime is what it takes to see that a removal has held.
+	confirmTime = plan.Settle + 3*time.Second
+)
+
+// timing is a request's room in time.
+type timing struct {
+	issued time.Time
+	// limit is the last moment at which an answer is sure to count.
+	limit   time.Time
+	timeout time.Duration
+	// perLaunch means that the timeout is each launch's, and says nothing of draining.
+	perLaunch bool
+}
+
+func newTiming(issued time.Time, common spec.Common) timing {
+	service := cmp.Or(common.ServiceTimeout, time.Hour)
+	return timing{issued: issued, limit: issued.Add(service - min(sweepMargin, service/4)), timeout: common.Timeout}
+}
+
+// schedule sets a request's deadlines, and refuses one whose drain cannot fit.
+func (t timing) schedule(ctx context.Context, job *Job, r *ledger.Request) error {
+	now := time.Now()
+	if !now.Before(t.limit) {
+		if len(r.Stages) == 0 { // what is to go should go, even if nobody waits for it any more
+			r.MakeBy, r.Deadline = now, now.Add(time.Hour)
+			return nil
+		}
+		return link.Fail("the request reached Belay too late, %s after it was made: check the account's Lambda concurrency", now.Sub(t.issued).Round(time.Second))
+	}
+	var drain time.Duration
+	var draining link.Parent
+	if len(r.Keep) == 0 {
+		var err error
+		if drain, draining, err = job.Engine.DrainTime(ctx, job.Owner, slices.Concat(r.Stages...)); err != nil {
+			return err
+		}
+	}
+	span := cmp.Or(t.timeout, defaultTimeout+drain)
+	switch {
+	case t.perLaunch:
+		span = cmp.Or(t.timeout, defaultTimeout) + drain + 2*confirmTime
+	case len(r.Stages) == 0:
+		span = max(span, 2*confirmTime)
+	}
+	r.Deadline = plan.Earliest(now.Add(span), t.limit)
+	r.MakeBy = r.Deadline.Add(-drain - min(confirmTime, r.Deadline.Sub(now)/10))
+	// Undoing a request that failed is Belay's doing, so Timeout does not bind it.
+	if job.Rollback || len(job.Owner.Loose) > 0 || job.Owner.Request != nil {
+		r.Deadline = t.limit
+		r.MakeBy = plan.Earliest(now.Add(cmp.Or(t.timeout, defaultTimeout)*9/10), t.limit.Add(-drain-min(confirmTime, t.limit.Sub(now)/10)))
+	}
+	if room := r.Deadline.Sub(now); drain > 0 && drain+confirmTime > room {
+		return link.Fail("%s drains for %s, which does not fit in the %s that this request has, so nothing was changed: "+
+			"raise Timeout and ServiceTimeout, shorten the drain time, or set OnDelete: keep", job.Engine.Name(draining), drain, room.Round(time.Second))
+	}
+	return nil
+}

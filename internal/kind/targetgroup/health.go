@@ -1,0 +1,70 @@
+package targetgroup
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Observe implements link.Kind. It names no targets, so one call serves any
+// number of them and no stale member can fail it.
+func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (link.View, error) {
+	out, err := k.Clients.ELBv2(parent.Region).DescribeTargetHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &parent.ID})
+	if cloud.Is(err, notFound) {
+		return link.View{Gone: true}, nil
+	} else if err != nil {
+		return link.View{}, err
+	}
+	view := link.View{Slots: make(map[string]link.Seen, len(out.TargetHealthDescriptions))}
+	halted := map[string]bool{}
+	for _, d := range out.TargetHealthDescriptions {
+		if d.Target == nil || d.TargetHealth == nil {
+			continue
+		}
+		slot := Link(aws.ToString(d.Target.Id), int(aws.ToInt32(d.Target.Port)), "").Slot
+		view.Slots[slot] = read(*d.TargetHealth)
+		if d.TargetHealth.Reason == types.TargetHealthReasonEnumInvalidState {
+			halted[slot] = true
+		}
+	}
+	// The health reason is the same for an instance that is starting and one that is gone.
+	var slots, ids []string
+	for _, l := range links {
+		if id, _ := Member(l.Slot); l.Awaited && halted[l.Slot] {
+			slots, ids = append(slots, l.Slot), append(ids, id)
+		}
+	}
+	unfit, err := k.Clients.Unfit(ctx, parent.Region, "", ids)
+	for i, slot := range slots {
+		if problem, ok := unfit[ids[i]]; ok {
+			view.Slots[slot] = cloud.Ailing(problem)
+		}
+	}
+	return view, err
+}
+
+func read(health types.TargetHealth) link.Seen {
+	reason := fmt.Sprintf("%s (%s)", health.State, strings.Trim(string(health.Reason)+": "+aws.ToString(health.Description), ": ."))
+	switch {
+	case health.State == types.TargetHealthStateEnumHealthy, health.Reason == types.TargetHealthReasonEnumHealthCheckDisabled:
+		return link.Seen{State: link.Working}
+	case health.State == types.TargetHealthStateEnumDraining:
+		return link.Seen{State: link.Leaving, Reason: reason}
+	case health.Reason == types.TargetHealthReasonEnumNotRegistered:
+		return link.Seen{}
+	case health.Reason == types.TargetHealthReasonEnumNotInUse:
+		return link.Seen{State: link.Blocked, Reason: reason + ": add a DependsOn on the group's listener and enable the target's zone on the load balancer, or set WaitFor: registered"}
+	case health.State == types.TargetHealthStateEnumUnused:
+		return link.Seen{State: link.Blocked, Reason: reason + ": make the target usable, or remove it"}
+	case strings.HasPrefix(string(health.State), "unhealthy"):
+		reason += ": check the service, the health check and the security groups"
+	}
+	return link.Seen{State: link.Pending, Reason: reason}
+}
