@@ -191,3 +191,18 @@ func one[S ~string](value *S) []string {
 	}
 	return []string{string(*value)}
 }
+
+// describeBy is describe for an unpaged read that can also name resources by a
+// second field, each value of which has to exist.
+func (c *catalog[T]) describeBy(a *Account, ids []string, filters []types.Filter, field string, values []string, notFound string) ([]T, error) {
+	for _, value := range values {
+		if found, _, _ := c.describe(a, query{filters: []types.Filter{{Name: &field, Values: []string{value}}}}); len(found) == 0 {
+			return nil, refuse(notFound, "'%s' was not found", value)
+		}
+	}
+	if len(values) > 0 {
+		filters = with(filters, types.Filter{Name: &field, Values: values})
+	}
+	found, _, err := c.describe(a, query{ids: ids, filters: filters})
+	return found, err
+}

@@ -24,10 +24,11 @@ var stateCodes = map[types.InstanceStateName]int32{pending: 0, running: 16, shut
 
 // machine is what EC2 knows of an instance and does not show.
 type machine struct {
-	moves      int      // a scheduled move is void once another has happened
-	parents    []string // wherever it has been registered
-	noCapacity int      // starts that are still to fail
-	member     *groupMember
+	moves       int      // a scheduled move is void once another has happened
+	parents     []string // wherever it has been registered
+	noCapacity  int      // starts that are still to fail
+	onlyInGroup bool
+	primary     string // its first interface
 }
 
 // InstanceSpec describes instances. Only Subnets is required.
@@ -45,13 +46,13 @@ type InstanceSpec struct {
 // AddInstances builds n instances that have long been running, with no events.
 func (r *Region) AddInstances(n int, spec InstanceSpec) []string {
 	defer r.build("RunInstances")()
-	return times(n, func(i int) string { return r.launch(spec, i, nil) })
+	return times(n, func(i int) string { return r.launch(spec, i) })
 }
 
 // Launch starts n instances, which are pending for the boot time.
 func (r *Region) Launch(n int, spec InstanceSpec) []string {
 	defer r.meddle("RunInstances")()
-	return times(n, func(i int) string { return r.launch(spec, i, nil) })
+	return times(n, func(i int) string { return r.launch(spec, i) })
 }
 
 func times(n int, build func(int) string) []string {
@@ -62,7 +63,7 @@ func times(n int, build func(int) string) []string {
 	return ids
 }
 
-func (r *Region) launch(spec InstanceSpec, turn int, member *groupMember) string {
+func (r *Region) launch(spec InstanceSpec, turn int) string {
 	id, subnet := r.newID("i"), must(r.subnets.need(&spec.Subnets[turn%len(spec.Subnets)]))
 	instance := &types.Instance{
 		InstanceId: &id, VpcId: subnet.VpcId, SubnetId: subnet.SubnetId, Tags: tagList(spec.Tags), State: &types.InstanceState{},
@@ -75,7 +76,6 @@ func (r *Region) launch(spec InstanceSpec, turn int, member *groupMember) string
 		instance.IamInstanceProfile = &types.IamInstanceProfile{Arn: new("arn:aws:iam::" + r.a.opts.ID + ":instance-profile/" + spec.Profile)}
 	}
 	r.admitInstance(instance, r.newInterface(subnet))
-	r.machines[id].member = member
 	r.boot(id)
 	return id
 }
@@ -84,7 +84,7 @@ func (r *Region) launch(spec InstanceSpec, turn int, member *groupMember) string
 func (r *Region) admitInstance(instance *types.Instance, primary *types.NetworkInterface) {
 	id := *instance.InstanceId
 	instance.PrivateIpAddress = primary.PrivateIpAddress
-	r.machines[id] = &machine{}
+	r.machines[id] = &machine{primary: *primary.NetworkInterfaceId}
 	r.instances.set(id, r.a.stamp(), instance)
 	primary.Status = types.NetworkInterfaceStatusInUse
 	primary.Attachment = r.newAttachment(id, 0, types.AttachmentStatusAttached)
@@ -125,9 +125,14 @@ func (r *Region) enter(id string, state types.InstanceStateName) {
 		r.a.as(AWS, func() { r.release(id) })
 		r.a.after(time.Hour, func() { r.instances.set(id, r.a.now, nil) })
 	}
-	r.reviewRoutes()
-	if m.member != nil {
-		r.a.as(AutoScaling, func() { m.member.notice(state) })
+	if state == stopped {
+		r.unmount(id)
+	}
+	for _, eni := range r.instances.get(id).NetworkInterfaces {
+		r.reviewRoutes(*eni.NetworkInterfaceId)
+	}
+	if member := r.lifecycles.get(id); member != nil {
+		r.a.as(AutoScaling, func() { member.notice(state) })
 	}
 }
 
@@ -138,7 +143,7 @@ func (r *Region) release(id string) {
 		r.freeInterface(*eni.NetworkInterfaceId, aws.ToBool(eni.Attachment.DeleteOnTermination))
 	}
 	for _, device := range instance.BlockDeviceMappings {
-		r.moveVolume(aws.ToString(orZero(device.Ebs).VolumeId), id, "", types.VolumeAttachmentStateDetached)
+		r.moveVolume(aws.ToString(orZero(device.Ebs).VolumeId), id, "", detached)
 	}
 	r.instances.edit(id, r.a.now, func(i *types.Instance) { i.VpcId, i.SubnetId, i.PrivateIpAddress = nil, nil, nil })
 	r.link(KindPlacement, id, "", "")

@@ -39,8 +39,8 @@ const (
 	KindRoute          Kind = "route"           // table, destination, target (an instance's is its interface)
 	KindSubnet         Kind = "subnet"          // subnet, none, explicitly associated table
 	KindMainTable      Kind = "main-table"      // VPC, none, table
-	KindVolume         Kind = "volume"          // volume, instance, device
-	KindInterface      Kind = "interface"       // secondary interface, instance, device index
+	KindVolume         Kind = "volume"          // volume, instance, device (or "attaching", "detaching", "busy")
+	KindInterface      Kind = "interface"       // secondary interface, instance, device index (or "attaching", "detaching")
 	KindAddress        Kind = "address"         // allocation, none, interface
 	KindSourceCheck    Kind = "source-check"    // interface, none, "off"
 	KindPlacement      Kind = "placement"       // instance, none, group name
@@ -56,7 +56,7 @@ const (
 	KindTag       Kind = "tag"       // resource, key, value
 	KindHealth    Kind = "health"    // member id, none, "failing"
 	KindLifecycle Kind = "lifecycle" // Auto Scaling group, instance, lifecycle state
-	KindHook      Kind = "hook"      // group/hook, instance, "waiting" and then the result
+	KindHook      Kind = "hook"      // group/hook, instance, "waiting" and then CONTINUE, ABANDON or "skipped"
 )
 
 // Link names one fact about the account.

@@ -214,6 +214,10 @@ func (r *Region) Member(parent, name string) Status { return r.MemberAt(parent, 
 // MemberAt is Member for any moment in the past.
 func (r *Region) MemberAt(parent, name string, when time.Time) Status {
 	defer r.a.lock(cause{})()
+	return r.status(parent, name, when)
+}
+
+func (r *Region) status(parent, name string, when time.Time) Status {
 	return r.pool(parent).status(r.parse(parent, name).key(), when)
 }
 

@@ -59,7 +59,8 @@ func (r *Region) AddVPC(spec VPCSpec) VPC {
 			Attachments: []types.InternetGatewayAttachment{{VpcId: vpc.VpcId, State: "available"}},
 		})
 	}
-	out.MainTable = r.addMainTable(vpc)
+	out.MainTable = r.newID("rtb")
+	r.addMainTable(out.MainTable, vpc)
 	return out
 }
 

@@ -60,6 +60,7 @@ type Quirks struct {
 	ReplaceMissingNotFound  bool // ReplaceRoute of no route gives InvalidRoute.NotFound instead of InvalidParameterValue
 	RepeatedAssociateFails  bool // associating a subnet with its own table gives Resource.AlreadyAssociated
 	ReplaceKeepsAssociation bool // ReplaceRouteTableAssociation keeps the association's id
+	MountedVolumesHang      bool // a volume taken from a running instance stays busy until it stops
 	RoutesOmitInterface     bool // a route made to an instance reports no interface id
 
 	// Auto Scaling.

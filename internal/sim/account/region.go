@@ -32,7 +32,7 @@ type Region struct {
 	prefixLists    catalog[types.ManagedPrefixList]
 	placements     catalog[types.PlacementGroup] // by name
 	machines       map[string]*machine
-	tableTokens    map[string]string
+	tableTokens    map[string]*types.RouteTable
 
 	classics     table[classic]
 	targetGroups table[TargetGroup]
@@ -42,7 +42,10 @@ type Region struct {
 	running      table[bool] // by instance
 	failing      table[bool] // by member id
 
-	groups table[group]
+	// These rows change in place, so Auto Scaling's reads never lag.
+	groups     table[group]
+	lifecycles table[groupMember] // by instance
+	hookTokens map[string]*hookAction
 }
 
 // Region returns a Region, which starts empty.
@@ -57,7 +60,8 @@ func (a *Account) region(name string) *Region {
 	}
 	r := &Region{
 		a: a, name: name, serial: map[string]int{}, buckets: map[bucket]*rate.Limiter{}, machines: map[string]*machine{},
-		tableTokens: map[string]string{}, balancerTags: map[string]map[string]string{}, pools: map[string]*pool{},
+		hookTokens: map[string]*hookAction{}, tableTokens: map[string]*types.RouteTable{},
+		balancerTags: map[string]map[string]string{}, pools: map[string]*pool{},
 	}
 	r.vpcs.schema, r.subnets.schema, r.securityGroups.schema = vpcSchema, subnetSchema, securityGroupSchema
 	r.instances.schema, r.interfaces.schema, r.endpoints.schema = instanceSchema, interfaceSchema, endpointSchema
@@ -80,19 +84,10 @@ type Services struct {
 }
 
 type (
-	elbClient struct {
-		client
-		cloud.ELB
-	}
-	elbv2Client struct{ client }
-	ec2Client   struct {
-		client
-		cloud.EC2
-	}
-	scalingClient struct {
-		client
-		cloud.AutoScaling
-	}
+	elbClient     struct{ client }
+	elbv2Client   struct{ client }
+	ec2Client     struct{ client }
+	scalingClient struct{ client }
 )
 
 // Services returns the clients whose calls pass the gate.
@@ -104,8 +99,8 @@ func (r *Region) Direct() Services { return r.services(true) }
 
 func (r *Region) services(direct bool) Services {
 	return Services{
-		elbClient{client: client{r, ServiceELB, direct}}, elbv2Client{client{r, ServiceELBv2, direct}},
-		ec2Client{client: client{r, ServiceEC2, direct}}, scalingClient{client: client{r, ServiceAutoScaling, direct}},
+		elbClient{client{r, ServiceELB, direct}}, elbv2Client{client{r, ServiceELBv2, direct}},
+		ec2Client{client{r, ServiceEC2, direct}}, scalingClient{client{r, ServiceAutoScaling, direct}},
 	}
 }
 

@@ -149,6 +149,7 @@ var placementSchema = &schema[types.PlacementGroup]{
 	tags: func(v *types.PlacementGroup) *[]types.Tag { return &v.Tags },
 	fields: fields[types.PlacementGroup]{
 		"group-name": func(v *types.PlacementGroup) []string { return one(v.GroupName) },
+		"group-id":   func(v *types.PlacementGroup) []string { return one(v.GroupId) },
 		"group-arn":  func(v *types.PlacementGroup) []string { return one(v.GroupArn) },
 		"strategy":   func(v *types.PlacementGroup) []string { return one(&v.Strategy) },
 		"state":      func(v *types.PlacementGroup) []string { return one(&v.State) },

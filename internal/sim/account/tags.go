@@ -18,11 +18,14 @@ const FailingTag = "local:health"
 // tagged is a catalog of any type.
 type tagged interface {
 	keys() []string
+	remove(id string, when time.Time)
 	tagsAt(id string, when time.Time) (noun string, tags []types.Tag, found bool)
 	retag(id string, when time.Time, tags []types.Tag)
 }
 
 func (c *catalog[T]) keys() []string { return c.ids }
+
+func (c *catalog[T]) remove(id string, when time.Time) { c.put(id, when, nil) }
 
 func (c *catalog[T]) tagsAt(id string, when time.Time) (string, []types.Tag, bool) {
 	if found := c.at(id, when); found != nil {
