@@ -4,7 +4,6 @@ package app
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/customresource"
 	"github.com/belay-aws/belay/internal/engine"
+	"github.com/belay-aws/belay/internal/launch"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/reply"
@@ -41,6 +41,7 @@ type Deps struct {
 type App struct {
 	Engine    *engine.Engine
 	Resources *customresource.Handler
+	Fleet     launch.Fleet
 }
 
 // New wires the provider. It makes no call.
@@ -53,7 +54,9 @@ func New(d Deps) *App {
 	}}
 	resolver := resolve.Resolver{Clients: d.Clients, Account: c.Account, Region: c.Region}
 	a.Resources = &customresource.Handler{Engine: a.Engine, Resolver: resolver, Capabilities: c.Capabilities, Builders: map[string]customresource.Builder{}}
+	a.Fleet = launch.Fleet{Engine: a.Engine}
 	a.addBalancing(d.Clients)
+	a.addLaunching(d.Clients)
 	a.addRouting(d.Clients)
 	a.addHandover(d.Clients)
 	return a
@@ -71,7 +74,9 @@ func (a *App) CustomResource(ctx context.Context, event json.RawMessage) (any, e
 }
 
 // InstanceEvent handles an event from EventBridge.
-func (a *App) InstanceEvent(context.Context, json.RawMessage) (any, error) { return nil, nil }
+func (a *App) InstanceEvent(ctx context.Context, event json.RawMessage) (any, error) {
+	return nil, a.Fleet.Handle(ctx, event)
+}
 
 // Reconcile runs one state of the state machine.
 func (a *App) Reconcile(ctx context.Context, event json.RawMessage) (any, error) {
@@ -87,5 +92,6 @@ func (a *App) Reconcile(ctx context.Context, event json.RawMessage) (any, error)
 
 // Sweep handles the schedule.
 func (a *App) Sweep(ctx context.Context, _ json.RawMessage) (any, error) {
-	return nil, errors.Join(a.Engine.Sweep(ctx), a.Resources.Follow(ctx))
+	parts := []func(context.Context) error{a.Engine.Sweep, a.Fleet.Sweep, a.Resources.Follow}
+	return nil, cloud.Each(parts, func(part func(context.Context) error) error { return part(ctx) })
 }

@@ -62,6 +62,11 @@ func (t timing) schedule(ctx context.Context, job *Job, r *ledger.Request) error
 	}
 	r.Deadline = plan.Earliest(now.Add(span), t.limit)
 	r.MakeBy = r.Deadline.Add(-drain - min(confirmTime, r.Deadline.Sub(now)/10))
+	if t.perLaunch && len(r.Stages) > 0 {
+		// Each instance drains as it moves, if it moves at all, before the rule counts as working.
+		r.MakeBy = r.Deadline.Add(-time.Second)
+		return nil
+	}
 	// Undoing a request that failed is Belay's doing, so Timeout does not bind it.
 	if job.Rollback || len(job.Owner.Loose) > 0 || job.Owner.Request != nil {
 		r.Deadline = t.limit

@@ -149,8 +149,8 @@ func (o *Owner) Wish(parent link.Parent) plan.Wish {
 	if r := o.Request; r.Making() {
 		for stage, claims := range r.Stages[:r.Stage+1] {
 			for _, c := range claims {
-				if c.Until == 0 || r.Stage < c.Until {
-					add(c, stage == r.Stage && wish.Step != 0)
+				if asked := stage == r.Stage && wish.Step != 0; asked || c.Until == 0 || r.Stage < c.Until && !c.Verify {
+					add(c, asked)
 				}
 			}
 		}

@@ -83,35 +83,37 @@ func (o *Owner) Unsynced(parent link.Parent) { o.Loose = appendNew(o.Loose, pare
 func (o *Owner) enter(stage int, now time.Time) {
 	r := o.Request
 	for r.Stage = stage; r.Making(); r.Stage++ {
-		claims := r.Stages[r.Stage]
-		if len(claims) == 0 {
-			continue
-		}
-		if missing := bind(claims, r.Data); missing != "" {
-			r.Stages = r.Stages[:r.Stage+1]
-			r.Stages[r.Stage] = nil
-			o.fail(fmt.Sprintf("an earlier step did not produce %s: %s", missing, link.Summarize(r.Warnings, "; ")), now)
+		claims, needed := bind(r.Stages[r.Stage], r.Data)
+		if r.Stages[r.Stage] = claims; needed {
+			o.fail("an earlier step did not work: "+link.Summarize(r.Warnings, "; "), now)
 			return
 		}
-		o.step(parentsOf(claims))
-		return
+		if len(claims) > 0 {
+			o.step(parentsOf(claims))
+			return
+		}
 	}
 	o.commit(now)
 }
 
-// bind fills the placeholders in a stage, and returns one that it cannot fill.
-func bind(claims []link.Claim, outputs map[string]string) (missing string) {
-	for i := range claims {
-		for _, field := range []*string{&claims[i].Parent.ID, &claims[i].Value} {
-			if name, ok := strings.CutPrefix(*field, "${"); ok {
-				name = strings.TrimSuffix(name, "}")
-				if *field = outputs[name]; *field == "" {
-					return name
-				}
-			}
+// bind fills the placeholders in a stage. It drops the claims that it cannot
+// fill, and reports whether the request needed any of them.
+func bind(claims []link.Claim, outputs map[string]string) (bound []link.Claim, needed bool) {
+	fill := func(field *string) bool {
+		name, ok := strings.CutPrefix(*field, "${")
+		if ok {
+			*field = outputs[strings.TrimSuffix(name, "}")]
+		}
+		return !ok || *field != ""
+	}
+	for _, c := range claims {
+		if fill(&c.Parent.ID) && fill(&c.Value) {
+			bound = append(bound, c)
+		} else if !c.Optional && !c.Lenient {
+			needed = true
 		}
 	}
-	return ""
+	return bound, needed
 }
 
 func (o *Owner) step(pending []link.Parent) {
@@ -127,7 +129,7 @@ func (o *Owner) commit(now time.Time) {
 	for _, c := range slices.Concat(r.Stages...) {
 		if c.Until == 0 {
 			next = append(next, c)
-		} else {
+		} else if !c.Verify {
 			o.Loose = appendNew(o.Loose, c.Parent)
 		}
 	}

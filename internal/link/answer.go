@@ -26,6 +26,8 @@ type StackReply struct {
 // Hook is an Auto Scaling lifecycle action.
 type Hook struct {
 	Group, Name, Instance string
+	// State is the instance's lifecycle state while the action waits.
+	State string
 	// Heartbeat is how often the action must be extended.
 	Heartbeat time.Duration
 }

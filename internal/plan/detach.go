@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -47,7 +48,7 @@ func (s *slot) restore() Status {
 	case len(s.Memo) > 0 || between || mine && s.seen.State != link.Leaving:
 		return s.write(s.detachment(), true)
 	case mine:
-		return s.waiting(s.difference())
+		return s.waiting(cmp.Or(s.seen.Reason, s.difference()))
 	case !s.trusted():
 		return s.waiting(settling)
 	case s.foreign() && s.seen.Value != s.Prior && s.Op == Attach && s.Shown:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -43,6 +44,14 @@ func (s *Sender) Send(ctx context.Context, to link.Waiter, verdict link.Verdict)
 }
 
 func (s *Sender) complete(ctx context.Context, hook *link.Hook, ok bool) error {
+	// An instance meets its launch hook again when it leaves a warm pool, and a
+	// repeat of the first answer must not pass for the second.
+	if strings.HasPrefix(hook.State, "Warmed:") {
+		out, err := s.Clients.AutoScaling(s.Region).DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: []string{hook.Instance}})
+		if err != nil || len(out.AutoScalingInstances) > 0 && strings.HasPrefix(aws.ToString(out.AutoScalingInstances[0].LifecycleState), "Pending") {
+			return err
+		}
+	}
 	result := "ABANDON"
 	if ok {
 		result = "CONTINUE"

@@ -1,0 +1,23 @@
+package app
+
+import (
+	"context"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/customresource"
+	"github.com/belay-aws/belay/internal/kind/ready"
+	"github.com/belay-aws/belay/internal/launch"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+func (a *App) addLaunching(clients *cloud.Clients) {
+	a.add(launch.RuleKind{Fleet: a.Fleet}, ready.Kind{Clients: clients})
+	a.Resources.Builders[spec.TypeLaunchRule] = customresource.Typed(a.launchRule)
+}
+
+func (a *App) launchRule(ctx context.Context, job *customresource.Job, rule *spec.LaunchRule) (customresource.Order, error) {
+	claim, warnings, err := a.Fleet.Build(ctx, job.Resolver, job.Owner.ID, customresource.Scope(job.StackID), rule)
+	// In a rollback the instances are on their way back, and what they leave may be deleted next.
+	return customresource.Order{Stages: [][]link.Claim{{claim}}, ResourceID: job.Owner.ID, Warnings: warnings, Recheck: job.Rollback}, err
+}

@@ -1,0 +1,165 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+// reader is the holder of the inbox's lease.
+type reader struct {
+	Fleet
+	rules  []*Rule
+	groups map[string]map[string]hook
+}
+
+// job is one instance's part of a batch.
+type job struct {
+	id      string
+	letters []letter
+	seen    *instance
+
+	desire  desire
+	episode time.Time
+	submit  bool
+	// again means that the read was too early to go by.
+	again bool
+}
+
+// batch acts on hints, and returns those that are done with.
+func (r *reader) batch(ctx context.Context, letters []letter) (done []letter, err error) {
+	jobs, err := r.describe(ctx, letters)
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	for _, rule := range r.rules {
+		if rule.Kept {
+			kept = append(kept, rule.ID)
+		}
+	}
+	// One instance whose record cannot be read must not hold the others up.
+	failures, _ := cloud.Gather(jobs, func(j *job) (error, error) { return r.prepare(ctx, j, kept), nil })
+	byOwner := map[string]*job{}
+	for i, j := range jobs {
+		if j.submit && failures[i] == nil {
+			byOwner[link.InstanceOwner(j.id)] = j
+		}
+	}
+	err = r.Submit(ctx, slices.Sorted(maps.Keys(byOwner)), func(o *ledger.Owner) {
+		j := byOwner[o.ID]
+		j.desire.apply(o, r.groups[j.desire.group], j.episode, kept)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, j := range jobs {
+		for _, l := range j.letters {
+			if failures[i] == nil && !j.again && (l.Value.shown(j.seen) || time.Since(l.Value.At) > plan.Settle) {
+				done = append(done, l)
+			}
+		}
+	}
+	return done, errors.Join(failures...)
+}
+
+// describe reads the hints' instances, and the hooks of the groups that wait on them.
+func (r *reader) describe(ctx context.Context, letters []letter) ([]*job, error) {
+	byID, hooked := map[string]*job{}, map[string]bool{}
+	for _, l := range letters {
+		id := l.Value.Instance
+		if byID[id] == nil {
+			byID[id] = &job{id: id}
+		}
+		byID[id].letters, hooked[id] = append(byID[id].letters, l), hooked[id] || l.Value.Hook
+	}
+	ids := slices.Sorted(maps.Keys(byID))
+	found, err := r.Clients.Instances(ctx, r.Region, ids)
+	if err != nil {
+		return nil, err
+	}
+	instances := make(map[string]*instance, len(found))
+	for id, from := range found {
+		instances[id] = newInstance(from)
+	}
+	if err := r.readLifecycles(ctx, instances, hooked); err != nil {
+		return nil, err
+	}
+	jobs := make([]*job, len(ids))
+	for n, id := range ids {
+		jobs[n] = byID[id]
+		i := instances[id]
+		if jobs[n].seen = i; i == nil || len(newDesire(id, i, r.rules, time.Time{}).hookNames()) == 0 {
+			continue
+		}
+		if _, known := r.groups[i.group]; !known {
+			hooks, err := r.hooks(ctx, i.group)
+			if err != nil {
+				return nil, err
+			}
+			r.groups[i.group] = hooks
+		}
+	}
+	return jobs, nil
+}
+
+// prepare decides whether an instance needs a request, and enters it in the
+// roster first, so that whatever follows can be found again.
+func (r *reader) prepare(ctx context.Context, j *job, kept []string) error {
+	doc, err := ledger.Get[entry](ctx, r.Ledger, rosterKey(j.id))
+	if err != nil {
+		return err
+	}
+	e, now := &doc.Value, time.Now()
+	for _, l := range j.letters {
+		if j.seen != nil && !l.Value.Spot.IsZero() && !l.Value.Spot.Before(j.seen.boot.Truncate(time.Second)) {
+			e.Doomed = j.seen.boot
+		}
+	}
+	j.desire = newDesire(j.id, j.seen, r.rules, e.Doomed)
+	if doc.Version == "" && len(j.desire.rules) == 0 {
+		return nil
+	}
+	switch j.again = j.tooEarly(e, now); {
+	case j.again || j.seen != nil && j.seen.state == "pending":
+		return nil
+	case j.seen == nil && !e.lost(now):
+		return doc.Save(ctx, r.Ledger)
+	}
+	owner, err := r.Ledger.Owner(ctx, link.InstanceOwner(j.id))
+	if err != nil {
+		return err
+	}
+	e.update(j.desire, now)
+	j.episode = e.Episode
+	j.submit = j.desire.apply(owner, r.groups[j.desire.group], j.episode, kept)
+	if !j.submit && !owner.Open() {
+		if e.Former = nil; len(e.Rules) == 0 && now.Sub(e.At) > plan.Settle {
+			return doc.Delete(ctx, r.Ledger)
+		}
+	}
+	return doc.Save(ctx, r.Ledger)
+}
+
+// tooEarly reports whether the read may be older than what is already known. A
+// lagging one would undo the last change, or take a warm instance for a live one.
+func (j *job) tooEarly(e *entry, now time.Time) bool {
+	d := j.desire
+	forRule := slices.ContainsFunc(j.letters, func(l letter) bool { return l.Value.Rule != "" })
+	young := slices.ContainsFunc(j.letters, func(l letter) bool { return now.Sub(l.Value.At) <= plan.Settle })
+	switch {
+	case j.seen == nil:
+		return false
+	case d.tags[groupTag] != "" && d.lifecycle == "" && d.serving() && young && now.Sub(d.boot) < time.Hour:
+		return true
+	}
+	oneWay := d.ended() || !e.Doomed.IsZero() && !d.serving() || d.lifecycle == "Terminating:Wait"
+	return d.stamp() != e.Stamp && now.Sub(e.At) < plan.Settle && !oneWay && !forRule
+}

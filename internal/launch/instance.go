@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	scaling "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+)
+
+// instance is what the rules need to know of one.
+type instance struct {
+	id, state, vpc, profile string
+	tags                    map[string]string
+	// boot is when it last started.
+	boot time.Time
+	// lifecycle is its state in its Auto Scaling group, if it has one.
+	group, lifecycle string
+}
+
+func newInstance(from types.Instance) *instance {
+	i := &instance{id: aws.ToString(from.InstanceId), vpc: aws.ToString(from.VpcId), boot: aws.ToTime(from.LaunchTime), tags: map[string]string{}}
+	if from.State != nil {
+		i.state = string(from.State.Name)
+	}
+	if from.IamInstanceProfile != nil {
+		profile := aws.ToString(from.IamInstanceProfile.Arn)
+		i.profile = profile[strings.LastIndex(profile, "/")+1:]
+	}
+	for _, tag := range from.Tags {
+		i.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return i
+}
+
+// ended reports whether the instance can never run again.
+func (i *instance) ended() bool { return i.state == "shutting-down" || i.state == "terminated" }
+
+// waits reports whether Auto Scaling is waiting on a hook.
+func (i *instance) waits() bool { return strings.HasSuffix(i.lifecycle, ":Wait") }
+
+// benched reports whether its group wants it to take no traffic.
+func (i *instance) benched() bool {
+	return strings.HasPrefix(i.lifecycle, "Warmed:") || strings.HasPrefix(i.lifecycle, "Terminat") || strings.HasSuffix(i.lifecycle, "Standby")
+}
+
+// readLifecycles adds what Auto Scaling says of the instances that may be in a group.
+func (f Fleet) readLifecycles(ctx context.Context, instances map[string]*instance, hooked map[string]bool) error {
+	const perCall = 50
+	var ids []string
+	for id, i := range instances {
+		if !i.ended() && (hooked[id] || i.tags[groupTag] != "") {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	for batch := range slices.Chunk(ids, perCall) {
+		pages := autoscaling.NewDescribeAutoScalingInstancesPaginator(f.Clients.AutoScaling(f.Region), &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: batch})
+		members, err := cloud.All(ctx, pages, func(page *autoscaling.DescribeAutoScalingInstancesOutput) []scaling.AutoScalingInstanceDetails {
+			return page.AutoScalingInstances
+		})
+		if err != nil {
+			return err
+		}
+		for _, member := range members {
+			if i := instances[aws.ToString(member.InstanceId)]; i != nil {
+				i.group, i.lifecycle = aws.ToString(member.AutoScalingGroupName), aws.ToString(member.LifecycleState)
+			}
+		}
+	}
+	return nil
+}
+
+// hook is one of a group's lifecycle hooks.
+type hook struct {
+	launching bool
+	timeout   time.Duration
+}
+
+// hooks returns a group's hooks by name, or nil if there is no such group.
+func (f Fleet) hooks(ctx context.Context, group string) (map[string]hook, error) {
+	out, err := f.Clients.AutoScaling(f.Region).DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
+	if cloud.Is(err, "ValidationError") {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	hooks := map[string]hook{}
+	for _, h := range out.LifecycleHooks {
+		hooks[aws.ToString(h.LifecycleHookName)] = hook{
+			launching: strings.HasSuffix(aws.ToString(h.LifecycleTransition), "_LAUNCHING"),
+			timeout:   time.Duration(aws.ToInt32(h.HeartbeatTimeout)) * time.Second,
+		}
+	}
+	return hooks, nil
+}

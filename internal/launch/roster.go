@@ -1,0 +1,168 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/store"
+)
+
+const roster = "roster"
+
+// entry is one instance in the roster, which lists all that rules match or
+// lately did. It lets one read tell which of them need a look.
+type entry struct {
+	// Stamp and Ready are those of the desire last acted on, and At is when Stamp changed.
+	Stamp, Ready string    `json:",omitempty"`
+	At           time.Time `json:",omitzero"`
+	// Rules match the instance, and Former ones may still have links on it.
+	Rules, Former []string `json:",omitempty"`
+	// Serving is the boot in which it takes traffic, if it does. Episode is when that last changed.
+	Serving, Episode time.Time `json:",omitzero"`
+	// Doomed is the boot that a Spot interruption is ending.
+	Doomed time.Time `json:",omitzero"`
+	// Ended is whether it is known to be gone for good.
+	Ended bool `json:",omitempty"`
+	// Missing is since when EC2 has not listed it.
+	Missing time.Time `json:",omitzero"`
+}
+
+func rosterKey(id string) store.Key { return store.Key{Partition: roster, Sort: id} }
+
+// lost reports whether an instance that EC2 does not list is really gone. One
+// that has ended stays listed for an hour, so a gap is more likely a bad read.
+func (e *entry) lost(now time.Time) bool {
+	if e.Missing.IsZero() {
+		e.Missing = now
+	}
+	return e.Ended || now.Sub(e.Missing) > 5*time.Minute
+}
+
+func (e *entry) update(d desire, now time.Time) {
+	var serving time.Time
+	if d.serving() {
+		serving = d.boot
+	}
+	if !serving.Equal(e.Serving) {
+		e.Serving, e.Episode = serving, now
+	}
+	if stamp := d.stamp(); stamp != e.Stamp {
+		e.Stamp, e.At = stamp, now
+	}
+	rules := d.ruleIDs()
+	e.Ended = d.ended()
+	former := slices.DeleteFunc(slices.Concat(e.Former, e.Rules), func(id string) bool { return slices.Contains(rules, id) })
+	slices.Sort(former)
+	e.Rules, e.Former, e.Ready, e.Missing = rules, slices.Compact(former), d.readiness(), time.Time{}
+}
+
+func (e *entry) mentions(rule string) bool {
+	return slices.Contains(e.Rules, rule) || slices.Contains(e.Former, rule)
+}
+
+// scan compares EC2 with the roster. It returns the instances that need a look,
+// and the roster. Given a rule's id, it looks only at that rule's instances.
+func (f Fleet) scan(ctx context.Context, rules []*Rule, only string) (ids []string, entries map[string]*entry, err error) {
+	docs, err := ledger.Query[entry](ctx, f.Ledger, roster)
+	if err != nil {
+		return nil, nil, err
+	}
+	instances := map[string]*instance{}
+	for _, rule := range active(rules) {
+		if only == "" || rule.ID == only {
+			err = errors.Join(err, f.Clients.EachInstance(ctx, f.Region, rule.Match.filters(), func(from types.Instance) {
+				if i := newInstance(from); rule.Match.miss(i) == "" {
+					instances[i.id] = i
+				}
+			}))
+		}
+	}
+	if err == nil && only == "" {
+		err = f.readLifecycles(ctx, instances, nil)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	entries = make(map[string]*entry, len(docs))
+	for _, doc := range docs {
+		entries[doc.Sort] = &doc.Value
+		if instances[doc.Sort] == nil && (only == "" || doc.Value.mentions(only)) {
+			ids = append(ids, doc.Sort)
+		}
+	}
+	for id, i := range instances {
+		if e := entries[id]; only != "" || e == nil || e.differs(newDesire(id, i, rules, e.Doomed)) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, entries, nil
+}
+
+func (e *entry) differs(d desire) bool {
+	return e.Stamp != d.stamp() || e.Ready != d.readiness() || !slices.Equal(e.Rules, d.ruleIDs()) ||
+		len(e.Former) > 0 || !e.Missing.IsZero() || len(d.hookNames()) > 0
+}
+
+// filters narrow a listing to about what the match takes.
+func (m Match) filters() []types.Filter {
+	filters := []types.Filter{cloud.Filter("instance-state-name", "running", "stopping", "stopped")}
+	if m.Vpc != "" {
+		filters = append(filters, cloud.Filter("vpc-id", m.Vpc))
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.Tags)) {
+		filters = append(filters, cloud.Filter("tag:"+key, cloud.Literal(m.Tags[key])))
+	}
+	return filters
+}
+
+// Sweep makes up for lost events. It only leaves hints: each instance is read
+// again by its id before anything is taken from it.
+func (f Fleet) Sweep(ctx context.Context) error {
+	docs, err := ledger.Query[Rule](ctx, f.Ledger, rulesPartition)
+	if err != nil {
+		return err
+	}
+	var rules []*Rule
+	for _, doc := range docs {
+		rules = append(rules, &doc.Value)
+	}
+	ids, entries, err := f.scan(ctx, rules, "")
+	if err == nil {
+		err = f.hintAt(ctx, ids, entries)
+	}
+	for _, doc := range docs {
+		mentioned := func(e *entry) bool { return e.mentions(doc.Sort) }
+		if err == nil && doc.Value.Kept && time.Since(doc.Value.Stored) > 5*time.Minute && !slices.ContainsFunc(slices.Collect(maps.Values(entries)), mentioned) {
+			err = doc.Delete(ctx, f.Ledger)
+		}
+	}
+	letters, unread := f.letters(ctx)
+	if len(letters) > 0 {
+		unread = f.drain(ctx)
+	}
+	return errors.Join(err, unread)
+}
+
+// hintAt leaves hints, but not for instances that are only draining.
+func (f Fleet) hintAt(ctx context.Context, ids []string, entries map[string]*entry) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	open, err := f.Ledger.Shelf(ctx, ledger.ShelfOpen)
+	return errors.Join(err, cloud.Each(ids, func(id string) error {
+		_, busy := slices.BinarySearch(open, link.InstanceOwner(id))
+		if e := entries[id]; busy && e != nil && e.Ended {
+			return nil
+		}
+		return f.post(ctx, hint{Instance: id})
+	}))
+}

@@ -1,0 +1,170 @@
+// Package launch keeps instances attached as their launch rules say.
+//
+// Events are only hints. Each goes into an inbox, whose one reader describes
+// the instances in batches, works out what the rules want of each, and gives
+// the engine a request wherever that has changed. Each instance is one owner,
+// so that a hook or a signal gets one answer for all of its rules.
+package launch
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/engine"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/store"
+)
+
+// Fleet is every instance in the provider's Region, under its rules.
+type Fleet struct{ *engine.Engine }
+
+// Instance stands for the instance's id in a rule's claims.
+const Instance = "{instance}"
+
+// The stages of a launch.
+const (
+	Pick  = iota // choose members of pools
+	Plug         // volumes and interfaces
+	Ready        // the instance's own word
+	Serve        // addresses, routes and load balancers
+)
+
+// Stages are the claims that a rule makes for each instance.
+type Stages [Serve + 1][]link.Claim
+
+// Rule is a launch rule with its names resolved.
+type Rule struct {
+	// ID is the owner id of the rule's own resource.
+	ID    string
+	Match Match
+	// Stages are templates, in which Instance is yet to be filled in.
+	Stages                              Stages
+	LaunchHook, TerminateHook, ReadyTag string `json:",omitempty"`
+	Signal                              bool   `json:",omitempty"`
+	// Continue is OnFailure: continue.
+	Continue bool `json:",omitempty"`
+	Timeout  time.Duration
+	Revision string `json:",omitempty"`
+
+	// Version is a digest of all the above.
+	Version string `json:",omitempty"`
+	// Stored is when the rule took effect.
+	Stored time.Time `json:",omitzero"`
+	// Kept marks a rule that has been deleted with OnDelete: keep. It matches
+	// nothing, and stays until its instances have let go of their links.
+	Kept bool `json:",omitempty"`
+}
+
+// Match chooses instances. All that is set must hold.
+type Match struct {
+	Vpc     string `json:",omitempty"`
+	Profile string `json:",omitempty"`
+	// Tags include those that AWS sets for a group and a stack.
+	Tags map[string]string `json:",omitempty"`
+}
+
+// The tags that AWS sets, which nobody else can.
+const (
+	groupTag     = "aws:autoscaling:groupName"
+	stackNameTag = "aws:cloudformation:stack-name"
+	stackIDTag   = "aws:cloudformation:stack-id"
+	logicalIDTag = "aws:cloudformation:logical-id"
+)
+
+var clauses = map[string]string{groupTag: "AutoScalingGroup", stackNameTag: "Stack", stackIDTag: "Stack", logicalIDTag: "LogicalId"}
+
+// miss returns the first clause that an instance fails, or "" if it matches.
+func (m Match) miss(i *instance) string {
+	differs := func(clause, want, got string) string {
+		return fmt.Sprintf("Match.%s is %q, and the instance has %q", clause, want, got)
+	}
+	switch {
+	case m.Vpc != "" && m.Vpc != i.vpc:
+		return differs("Vpc", m.Vpc, i.vpc)
+	case m.Profile != "" && !strings.EqualFold(m.Profile, i.profile):
+		return differs("InstanceProfile", m.Profile, i.profile)
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.Tags)) {
+		if got, ok := i.tags[key]; ok && got == m.Tags[key] {
+			continue
+		} else if clause, own := clauses[key]; own {
+			return differs(clause, m.Tags[key], got)
+		}
+		return differs("Tags."+key, m.Tags[key], i.tags[key])
+	}
+	return ""
+}
+
+const rulesPartition = "rules"
+
+func ruleKey(id string) store.Key { return store.Key{Partition: rulesPartition, Sort: id} }
+
+// Rules returns the stored rules, in one read.
+func (f Fleet) Rules(ctx context.Context) (rules []*Rule, err error) {
+	docs, err := ledger.Query[Rule](ctx, f.Ledger, rulesPartition)
+	for _, doc := range docs {
+		rules = append(rules, &doc.Value)
+	}
+	return rules, err
+}
+
+func active(rules []*Rule) []*Rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r *Rule) bool { return r.Kept })
+}
+
+// Verdict is whether one rule matches an instance.
+type Verdict struct {
+	// Rule is the rule's owner id.
+	Rule string
+	// Miss is the Match clause that failed, or "" if the rule matches.
+	Miss string
+}
+
+// Explain tries every rule on an instance. It returns nothing for one that EC2 no longer knows.
+func (f Fleet) Explain(ctx context.Context, id string) (verdicts []Verdict, err error) {
+	rules, err := f.Rules(ctx)
+	if err != nil || len(rules) == 0 {
+		return nil, err
+	}
+	found, err := f.Clients.Instances(ctx, f.Region, []string{id})
+	if _, ok := found[id]; !ok {
+		return nil, err
+	}
+	for _, rule := range active(rules) {
+		verdicts = append(verdicts, Verdict{Rule: rule.ID, Miss: rule.Match.miss(newInstance(found[id]))})
+	}
+	return verdicts, nil
+}
+
+// claims fills a rule's templates in for one boot of an instance.
+func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
+	const newborn = 5 * time.Minute
+	fill := func(text string) string { return strings.ReplaceAll(text, Instance, i.id) }
+	claims := slices.Clone(r.Stages[stage])
+	for n := range claims {
+		c := &claims[n]
+		c.Parent.ID, c.Slot, c.Value, c.Options = fill(c.Parent.ID), fill(c.Slot), fill(c.Value), maps.Clone(c.Options)
+		for key, value := range c.Options {
+			c.Options[key] = fill(value)
+		}
+		c.Group, c.Optional, c.Newborn = r.ID, c.Optional || r.Continue, now.Sub(i.boot) < newborn
+		c.Revision = fmt.Sprintf("%d %s", i.boot.Unix(), r.Revision)
+		if stage < Ready {
+			c.Revision = plugged + c.Revision
+		}
+	}
+	return claims
+}
+
+// plugged marks the claims that an instance keeps while it is stopped.
+const plugged = "plugged "
+
+func isInstance(id string) bool {
+	return cloud.IsInstance(id) && len(id) <= 32 && !strings.Contains(id, "/")
+}
