@@ -147,7 +147,7 @@ func (r *Region) reviewRoutes(target string) {
 	_, exists := r.home(target)
 	for id, t := range r.routeTables.all {
 		for i, route := range t.Routes {
-			if r.a.links[Link{r.name, KindRoute, id, destinationOf(route)}] != target {
+			if propagated(route) || r.a.links[Link{r.name, KindRoute, id, destinationOf(route)}] != target {
 				continue
 			}
 			if route = r.reviewed(route); !exists {
