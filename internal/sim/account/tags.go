@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-// FailingTag, with the value "failing", makes an instance fail its health checks.
+// FailingTag with the value "failing" makes an instance fail its health checks.
 const FailingTag = "local:health"
 
 // tagged is a catalog of any type.
