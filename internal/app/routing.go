@@ -1,5 +1,11 @@
 package app
 
-import "github.com/belay-aws/belay/internal/cloud"
+import (
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/kind/route"
+	"github.com/belay-aws/belay/internal/kind/subnet"
+)
 
-func (a *App) addRouting(*cloud.Clients) {}
+func (a *App) addRouting(clients *cloud.Clients) {
+	a.add(route.Kind{Clients: clients}, subnet.Kind{Clients: clients})
+}

@@ -1,0 +1,132 @@
+// Package route creates, retargets and deletes the routes of a route table.
+package route
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Name is the kind's name. Its parents' ids are route tables' ids.
+const Name = "route"
+
+// Local is the target of the routes that keep traffic inside the VPC.
+const Local = "local"
+
+// Kind implements link.Kind.
+type Kind struct{ Clients *cloud.Clients }
+
+// Traits implements link.Kind.
+func (Kind) Traits() link.Traits {
+	return link.Traits{Name: Name, Noun: "route table", Needs: link.Routes, Exclusive: true}
+}
+
+// Claim returns the claim for a route. The destination is a CIDR block as
+// netip spells it, or a prefix list's id. An instance is given as its network
+// interface, which is what the route still names once the instance has gone.
+func Claim(region, table, destination, target string) link.Claim {
+	return link.Claim{
+		Parent: link.Parent{Kind: Name, Region: region, ID: table},
+		Link:   link.Link{Slot: destination, Value: target},
+	}
+}
+
+// Observe implements link.Kind.
+func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (link.View, error) {
+	tables, err := k.Clients.RouteTables(ctx, parent.Region, cloud.Filter("route-table-id", parent.ID))
+	if err != nil || len(tables) == 0 {
+		return link.View{Gone: true}, err
+	}
+	view := link.View{Slots: map[string]link.Seen{}}
+	for _, r := range tables[0].Routes {
+		if !cloud.Propagated(r) {
+			destination, target := cloud.RouteEnds(r)
+			view.Slots[destination] = read(r.State, target)
+		}
+	}
+	var interfaces []string
+	for _, l := range links {
+		if !l.Removing && isInterface(view.Slots[l.Slot].Value) {
+			interfaces = append(interfaces, view.Slots[l.Slot].Value)
+		}
+	}
+	found, err := k.Clients.InterfacesByID(ctx, parent.Region, interfaces)
+	for slot, seen := range view.Slots {
+		if eni, ok := found[seen.Value]; ok && unfit(eni) != "" {
+			view.Slots[slot] = link.Seen{State: link.Blocked, Value: seen.Value, Reason: unfit(eni)}
+		} else if !ok && isInterface(seen.Value) && seen.State == link.Working {
+			view.Slots[slot] = link.Seen{State: link.Pending, Value: seen.Value, Reason: "EC2 does not show " + seen.Value + " yet"}
+		}
+	}
+	return view, err
+}
+
+func read(state types.RouteState, target string) link.Seen {
+	if state == types.RouteStateActive {
+		return link.Seen{State: link.Working, Value: target}
+	}
+	reason := fmt.Sprintf("the route to %s is %s, not active: check that the target exists, is attached to the VPC and is running", target, state)
+	return link.Seen{State: link.Blocked, Value: target, Reason: reason}
+}
+
+func isInterface(target string) bool { return strings.HasPrefix(target, "eni-") }
+
+// unfit says why an interface would drop the traffic routed to it, if it would.
+// AWS's own interfaces, such as a NAT gateway's, forward whatever their check says.
+func unfit(eni types.NetworkInterface) string {
+	id := aws.ToString(eni.NetworkInterfaceId)
+	if eni.Attachment == nil {
+		return id + " is not attached to anything: attach it to a running instance first"
+	}
+	if instance := aws.ToString(eni.Attachment.InstanceId); instance != "" && aws.ToBool(eni.SourceDestCheck) {
+		return fmt.Sprintf("%s of instance %s has its source/destination check on, so it drops routed traffic: set SourceDestCheck to false", id, instance)
+	}
+	return ""
+}
+
+// Attach implements link.Kind.
+func (k Kind) Attach(ctx context.Context, parent link.Parent, changes []link.Change) error {
+	c := changes[0]
+	// Found out after the write, this would already have cut off a route that worked.
+	if isInterface(c.Value) {
+		found, err := k.Clients.InterfacesByID(ctx, parent.Region, []string{c.Value})
+		switch eni, ok := found[c.Value]; {
+		case err != nil:
+			return err
+		case !ok:
+			return link.Doubt("EC2 has no network interface %s in %s: check the id and Region", c.Value, parent.Region)
+		case unfit(eni) != "":
+			return link.Doubt("%s", unfit(eni))
+		}
+	}
+	return explain(k.point(ctx, parent, c, c.Value), c.Value)
+}
+
+// Detach implements link.Kind.
+func (k Kind) Detach(ctx context.Context, parent link.Parent, changes []link.Change) error {
+	c := changes[0]
+	if c.Prior == "" {
+		if err := k.delete(ctx, parent, c.Slot); !cloud.Is(err, noRoute, noTable) {
+			return err
+		}
+		return nil
+	}
+	err := k.point(ctx, parent, c, c.Prior)
+	if cloud.Refused(err) && !cloud.Denied(err) && !raced(err) && !cloud.Is(err, noTable) {
+		// Without any route the traffic would follow a wider one, perhaps to the internet.
+		return link.Leave("its earlier target %s cannot be put back (%s), so it was left as %s", c.Prior, cloud.Cause(err), cmp.Or(c.Seen.Value, "it is"))
+	}
+	return explain(err, c.Prior)
+}
+
+// Tags implements link.Tagged.
+func (k Kind) Tags(ctx context.Context, parent link.Parent) (map[string]string, error) {
+	return k.Clients.TagsOf(ctx, parent.Region, parent.ID)
+}
