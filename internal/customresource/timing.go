@@ -3,6 +3,7 @@ package customresource
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -26,13 +27,18 @@ type timing struct {
 	// limit is the last moment at which an answer is sure to count.
 	limit   time.Time
 	timeout time.Duration
+	// tight means that the properties set a time, and that a Delete would have to drain in it.
+	tight bool
 	// perLaunch means that the timeout is each launch's, and says nothing of draining.
 	perLaunch bool
 }
 
 func newTiming(issued time.Time, common spec.Common) timing {
 	service := cmp.Or(common.ServiceTimeout, time.Hour)
-	return timing{issued: issued, limit: issued.Add(service - min(sweepMargin, service/4)), timeout: common.Timeout}
+	return timing{
+		issued: issued, limit: issued.Add(service - min(sweepMargin, service/4)), timeout: common.Timeout,
+		tight: common.Timeout+common.ServiceTimeout > 0 && common.OnDelete != spec.DeleteKeep,
+	}
 }
 
 // schedule sets a request's deadlines, and refuses one whose drain cannot fit.
@@ -76,5 +82,22 @@ func (t timing) schedule(ctx context.Context, job *Job, r *ledger.Request) error
 		return link.Fail("%s drains for %s, which does not fit in the %s that this request has, so nothing was changed: "+
 			"raise Timeout and ServiceTimeout, shorten the drain time, or set OnDelete: keep", job.Engine.Name(draining), drain, room.Round(time.Second))
 	}
+	t.forewarn(ctx, job, r)
 	return nil
+}
+
+// forewarn says now, while it is easy to mend, that a Delete would be refused.
+func (t timing) forewarn(ctx context.Context, job *Job, r *ledger.Request) {
+	claims := slices.Concat(r.Stages...)
+	i := slices.IndexFunc(claims, func(c link.Claim) bool { return !c.Verify && c.Until == 0 })
+	if i < 0 || !t.tight {
+		return
+	}
+	if drainer, ok := job.Engine.Kinds[claims[i].Parent.Kind].(link.Drainer); ok {
+		room := min(cmp.Or(t.timeout, time.Hour), t.limit.Sub(t.issued))
+		if drain, _ := drainer.Drain(ctx, claims[i].Parent, []link.Link{claims[i].Link}); drain > 0 && drain+confirmTime > max(room, 2*confirmTime) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s drains for %s, so removing a member will not fit in %s: raise Timeout and ServiceTimeout",
+				job.Engine.Name(claims[i].Parent), drain, room))
+		}
+	}
 }

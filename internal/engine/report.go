@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
@@ -109,15 +110,26 @@ func (s *session) nextDuty() (due time.Time) {
 	return due
 }
 
+// heartbeats extends the hooks that wait here. Of the parents that a request
+// still waits on, the first does it.
 func (s *session) heartbeats(ctx context.Context, now time.Time) {
-	var hooks []*link.Hook
-	for _, owner := range s.waiting() {
-		hooks = append(hooks, dueBeats(owner.Request, s.pace.Beaten, now)...)
-	}
+	last := s.pace.Beaten
 	s.pace.Beaten = now
-	if len(hooks) > 0 {
-		s.background.Go(func() { s.beat(ctx, hooks) })
+	due := slices.DeleteFunc(s.waiting(), func(o *ledger.Owner) bool { return len(dueBeats(o.Request, last, now)) == 0 })
+	if len(due) == 0 {
+		return
 	}
+	s.background.Go(func() {
+		hooks, _ := cloud.Gather(due, func(owner *ledger.Owner) ([]*link.Hook, error) {
+			if owner.Pending[0] != s.parent {
+				if fresh, err := s.Ledger.Owner(ctx, owner.ID); err == nil && slices.Index(fresh.Pending, s.parent) != 0 {
+					return nil, nil
+				}
+			}
+			return dueBeats(owner.Request, last, now), nil
+		})
+		s.beat(ctx, slices.Concat(hooks...))
+	})
 }
 
 // nextBeat returns a hook's first heartbeat after a time. They fall at fixed

@@ -72,6 +72,8 @@ func (s *slot) drain() Status {
 		return s.draining()
 	case s.Op == Detach && s.Done && !s.settled():
 		return s.waiting(settling)
+	case s.Op == Detach && s.Done && s.seen.State == link.Broken && s.at.Before(s.At.Add(s.book.Drain+Settle)):
+		return s.draining() // a member that is dead may drain without saying so
 	case s.Op == Detach && s.Shown && len(s.Memo) == 0 && !s.Paused:
 		return Status{Passed: true} // it left, and someone else has put it back
 	}
