@@ -12,7 +12,7 @@ import (
 func ExistingServers(s *Session, n *Network) {
 	template := s.Example("existing-servers.yaml")
 	parameters := func(timeout string, ids ...string) Values {
-		return Values{"Instances": strings.Join(ids, ","), "LoadBalancer": n.LoadBalancer, "TargetGroup": n.TargetGroup, "Timeout": timeout}
+		return n.Balancers(Values{"Instances": strings.Join(ids, ","), "Timeout": timeout})
 	}
 	s.Logf("Launching four servers, and registering the first by hand")
 	ids := n.Launch(4, nil)
@@ -40,8 +40,8 @@ func ExistingServers(s *Session, n *Network) {
 	if err == nil || !strings.Contains(err.Error(), broken) || !strings.Contains(strings.ToLower(err.Error()), "health") {
 		s.Fatalf("the stack should fail with the health reason for %s, but: %v", broken, err)
 	}
-	n.Expect(foreign, shared)
-	s.Logf("✓ The stack failed with the reason, and its rollback removed the server")
+	n.Await(foreign, shared)
+	s.Logf("✓ The stack failed with the reason, and the server was taken out again")
 
 	s.Logf("The second stack is deleted")
 	second.Delete()
@@ -50,19 +50,20 @@ func ExistingServers(s *Session, n *Network) {
 }
 
 // Fleet creates a launch rule and then launches size instances that match it.
-func Fleet(s *Session, n *Network, size int32) {
+// On the local stack it returns how many register calls they took.
+func Fleet(s *Session, n *Network, size int32) (registers int) {
 	classic, _ := n.Health()
 	before := slices.Collect(maps.Keys(classic))
 	s.Logf("A launch rule claims every instance tagged fleet=web")
-	rule := s.Create("fleet", s.Example("fleet-by-tag.yaml"), Values{"Vpc": n.Vpc, "Fleet": "web", "LoadBalancer": n.LoadBalancer, "TargetGroup": n.TargetGroup})
+	rule := s.Create("fleet", s.Example("fleet-by-tag.yaml"), n.Balancers(Values{"Vpc": n.Vpc, "Fleet": "web"}))
 
 	s.Logf("Launching %d of them with a plain RunInstances", size)
-	registers, start := s.registerCalls(), time.Now()
+	earlier, start := s.registerCalls(), time.Now()
 	ids := n.Launch(size, Values{"fleet": "web"})
 	n.Await(slices.Concat(before, ids)...)
 	s.Logf("✓ All %d are healthy in both after %.1f s", size, time.Since(start).Seconds())
-	if s.Stack != nil {
-		s.Logf("✓ %d registrations took %d register calls", 2*size, s.registerCalls()-registers)
+	if registers = s.registerCalls() - earlier; registers > 0 {
+		s.Logf("✓ %d registrations took %d register calls", 2*size, registers)
 	}
 
 	s.Logf("One is terminated")
@@ -72,6 +73,7 @@ func Fleet(s *Session, n *Network, size int32) {
 	rule.Delete()
 	n.Expect(before...)
 	s.Logf("✓ Everything that the rule added has drained")
+	return registers
 }
 
 func (s *Session) registerCalls() int {

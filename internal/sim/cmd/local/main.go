@@ -1,0 +1,45 @@
+// Command local is the program behind make local, demo, invoke and smoke.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/belay-aws/belay/internal/sim/local"
+	"github.com/spf13/cobra"
+)
+
+// The tools that make has installed, and the processor it built for.
+var ministack, sam, rie, architecture string
+
+func main() {
+	root := &cobra.Command{Use: "local", SilenceUsage: true}
+	root.PersistentFlags().StringVar(&ministack, "ministack", "", "the MiniStack program")
+	root.PersistentFlags().StringVar(&sam, "sam", "", "the SAM CLI")
+	root.PersistentFlags().StringVar(&rie, "rie", "", "the Lambda runtime interface emulator")
+	root.PersistentFlags().StringVar(&architecture, "architecture", "", "what the functions were built for")
+	add := func(use, short string, args int, run func(context.Context, []string) error) {
+		root.AddCommand(&cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: func(c *cobra.Command, args []string) error {
+			return run(c.Context(), args)
+		}})
+	}
+	add("up", "Start the local stack, if need be, and deploy the provider", 0, up)
+	add("serve", "Run MiniStack and the proxy; up starts this", 0, serve)
+	add("down", "Stop the local stack", 0, func(ctx context.Context, _ []string) error { return local.Down(ctx) })
+	add("invoke FUNCTION EVENT", "Invoke a built function once", 2, invoke)
+	add("demo", "Run the main scenarios on the local stack", 0, demo)
+	add("bench", "Measure the functions' start time and memory", 0, bench)
+	add("smoke", "Run the main scenarios in the caller's account", 0, smoke)
+	add("ledger STACK", "Print the parameter that a reinstall needs, if any", 1, ledger)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first interrupt cleans up, and a second one quits
+	if root.ExecuteContext(ctx) != nil {
+		os.Exit(1)
+	}
+}
+
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
