@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/belay-aws/belay/internal/link"
@@ -43,7 +44,8 @@ func (s *slot) winner() *Stake {
 // that can be trusted shows the link, whatever its health.
 func (s *slot) make(w *Stake) Status {
 	same := s.Op == Attach && s.Value == w.Value
-	if s.traits.Exclusive && !same && !s.settled() {
+	// A lagging read may still match options that the last write has just undone.
+	if s.traits.Exclusive && (!same || !maps.Equal(s.Options, w.Options)) && !s.settled() {
 		return s.until(s.At.Add(Settle), settling)
 	}
 	if s.Op == Detach && s.Shown && !s.Paused && s.settled() && s.seen.State.Present() {
@@ -56,7 +58,7 @@ func (s *slot) make(w *Stake) Status {
 		return s.waiting(settling)
 	}
 	lost := same && s.Shown && !w.Asked
-	repair := lost && slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Repair && !c.Verify && c.Value == w.Value })
+	repair := lost && s.repairs(w)
 	if lost {
 		s.drift(s.difference(), repair)
 		if !repair {
@@ -67,6 +69,11 @@ func (s *slot) make(w *Stake) Status {
 		return s.conflict(w)
 	}
 	return s.write(s.attachment(w), w.Asked || s.Paused)
+}
+
+// repairs reports whether any claim on a stake's link wants drift put right.
+func (s *slot) repairs(w *Stake) bool {
+	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Repair && !c.Verify && c.Value == w.Value })
 }
 
 // foreign reports whether an exclusive slot holds someone else's value.
@@ -87,15 +94,27 @@ func (s *slot) confirm(w *Stake, same bool) Status {
 		return s.waiting(settling)
 	}
 	if s.seen.State == link.Partial && (w.Asked || s.Ours) {
-		if s.Done && s.Tries > 0 && s.at.Before(s.Retry) {
-			return s.waiting(s.seen.Reason)
-		}
-		return s.write(s.attachment(w), w.Asked)
+		return s.finish(w)
 	}
 	s.Options, s.Shown, s.Paused, s.Left = w.Options, true, false, false
 	s.clearProblem()
 	s.heal()
 	return Status{Passed: true}
+}
+
+// finish handles a link that needs another Attach. If it was whole before,
+// someone else has changed it, and that is drift.
+func (s *slot) finish(w *Stake) Status {
+	spoilt := s.Shown && !w.Asked && maps.Equal(s.Options, w.Options)
+	if spoilt && !s.settled() || s.Done && s.Tries > 0 && s.at.Before(s.Retry) {
+		return s.waiting(s.seen.Reason)
+	}
+	if spoilt {
+		if s.drift(s.seen.Reason, s.repairs(w)); !s.repairs(w) {
+			return Status{Outlook: link.Missing, Reason: s.seen.Reason}
+		}
+	}
+	return s.write(s.attachment(w), w.Asked)
 }
 
 func (s *slot) conflict(w *Stake) Status {
@@ -177,6 +196,8 @@ func (s *slot) standing(c, winner *Stake, made Status) Status {
 		return Status{Outlook: link.Hopeless, Reason: fmt.Sprintf("%s wants it to be %s: remove it from one of the two, then deploy again", link.OwnerName(rival.owner), rival.Value)}
 	case c.Value != winner.Value:
 		return s.waiting(fmt.Sprintf("%s has it as %s", link.OwnerName(winner.owner), winner.Value))
+	case s.traits.Exclusive && c.Asked && !maps.Equal(c.Options, winner.Options):
+		return s.waiting("it is " + link.OwnerName(winner.owner) + "'s turn") // the read was judged by that one's options
 	case !made.Passed || len(made.Warnings) > 0:
 		return made
 	}

@@ -51,21 +51,36 @@ func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Trac
 			view.Slots[destination] = read(r.State, target)
 		}
 	}
-	var interfaces []string
+	return view, k.inspect(ctx, parent.Region, links, view.Slots)
+}
+
+// inspect looks behind the routes that lead to an interface: EC2 calls them
+// active even when the interface drops their traffic.
+func (k Kind) inspect(ctx context.Context, region string, links []link.Tracked, slots map[string]link.Seen) error {
+	var asked []link.Tracked
+	var ids []string
 	for _, l := range links {
-		if !l.Removing && isInterface(view.Slots[l.Slot].Value) {
-			interfaces = append(interfaces, view.Slots[l.Slot].Value)
+		if value := slots[l.Slot].Value; !l.Removing && isInterface(l.Value) && (value == l.Value || cloud.IsInstance(value)) {
+			asked, ids = append(asked, l), append(ids, l.Value)
 		}
 	}
-	found, err := k.Clients.InterfacesByID(ctx, parent.Region, interfaces)
-	for slot, seen := range view.Slots {
-		if eni, ok := found[seen.Value]; ok && unfit(eni) != "" {
-			view.Slots[slot] = link.Seen{State: link.Blocked, Value: seen.Value, Reason: unfit(eni)}
-		} else if !ok && isInterface(seen.Value) && seen.State == link.Working {
-			view.Slots[slot] = link.Seen{State: link.Pending, Value: seen.Value, Reason: "EC2 does not show " + seen.Value + " yet"}
+	found, err := k.Clients.InterfacesByID(ctx, region, ids)
+	for _, l := range asked {
+		seen := slots[l.Slot]
+		eni, ok := found[l.Value]
+		if a := eni.Attachment; a != nil && aws.ToString(a.InstanceId) == seen.Value && aws.ToInt32(a.DeviceIndex) == 0 {
+			seen.Value = l.Value // the same target, in another spelling
 		}
+		switch {
+		case seen.Value != l.Value:
+		case ok && unfit(eni) != "":
+			seen.State, seen.Reason = link.Blocked, unfit(eni)
+		case !ok && seen.State == link.Working:
+			seen.State, seen.Reason = link.Blocked, "EC2 does not show "+l.Value+": check that it exists"
+		}
+		slots[l.Slot] = seen
 	}
-	return view, err
+	return err
 }
 
 func read(state types.RouteState, target string) link.Seen {
