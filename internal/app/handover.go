@@ -1,5 +1,21 @@
 package app
 
-import "github.com/belay-aws/belay/internal/cloud"
+import (
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/customresource"
+	"github.com/belay-aws/belay/internal/kind/address"
+	"github.com/belay-aws/belay/internal/kind/nat"
+	"github.com/belay-aws/belay/internal/kind/placement"
+	"github.com/belay-aws/belay/internal/kind/plug"
+	"github.com/belay-aws/belay/internal/kind/pool"
+	"github.com/belay-aws/belay/internal/spec"
+)
 
-func (a *App) addHandover(*cloud.Clients) {}
+func (a *App) addHandover(clients *cloud.Clients) {
+	a.add(plug.Volumes(clients), plug.Interfaces(clients), address.New(clients), pool.Kind{Clients: clients})
+	a.add(nat.Finder{Clients: clients}, nat.Forwarder{Clients: clients})
+	a.add(placement.Kind{Clients: clients}, placement.Group{Clients: clients, RequiredTag: a.Engine.RequiredTag})
+	a.Resources.Builders[spec.TypeAttachment] = customresource.Typed(customresource.Attachment)
+	a.Resources.Builders[spec.TypeAntiAffinity] = customresource.Typed(customresource.AntiAffinity)
+	a.Resources.Undoers = map[string]customresource.Builder{spec.TypeAntiAffinity: customresource.Typed(customresource.UndoAntiAffinity)}
+}

@@ -35,6 +35,9 @@ type Handler struct {
 	Capabilities []link.Capability
 	// Builders are by resource type.
 	Builders map[string]Builder
+	// Undoers are for the types whose links cannot all be removed at once. Their
+	// stages, of temporary claims, come first in a Delete that restores.
+	Undoers map[string]Builder
 }
 
 // Handle stores a request, or refuses it. The answer comes from whoever finishes it.
@@ -111,13 +114,28 @@ func (h *Handler) prepare(ctx context.Context, e event, t timing) (request ledge
 		return request, err
 	}
 	if resource == nil {
-		request = deletion(e, job.Owner)
-	} else if request, err = h.Request(ctx, job, e.ResourceType, resource, e.ResourceProperties); err != nil {
+		request, err = h.undoing(ctx, job, e)
+	} else {
+		request, err = h.Request(ctx, job, e.ResourceType, resource, e.ResourceProperties)
+	}
+	if err != nil {
 		return request, err
 	}
 	request.Revert = e.RequestType == cfn.RequestUpdate && !job.Rollback
 	t.perLaunch = e.ResourceType == spec.TypeLaunchRule
 	return request, t.schedule(ctx, job, &request)
+}
+
+// undoing is a deletion, after whatever stages its type and valid properties call for.
+func (h *Handler) undoing(ctx context.Context, job *Job, e event) (ledger.Request, error) {
+	request := deletion(e, job.Owner)
+	undo, staged := h.Undoers[e.ResourceType]
+	if resource, invalid := spec.Parse(e.ResourceType, e.ResourceProperties); staged && invalid == nil && len(request.Keep) == 0 {
+		first, err := h.request(ctx, job, undo, e.ResourceType, resource, e.ResourceProperties)
+		request.Stages = first.Stages
+		return request, err
+	}
+	return request, nil
 }
 
 // deletion goes by the ledger alone, so it undoes recorded work and no more,

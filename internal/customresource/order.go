@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/engine"
@@ -23,6 +24,8 @@ type Job struct {
 	Owner *ledger.Owner
 	// Rollback is whether the stack is going back to properties that once worked.
 	Rollback bool
+
+	extra time.Duration // the Order's
 }
 
 // Order is what a resource's properties ask for.
@@ -37,6 +40,8 @@ type Order struct {
 	Spare int
 	// Recheck waits even for the claims that are already held.
 	Recheck bool
+	// Extra is added to the default Timeout.
+	Extra time.Duration
 	// Follow has the sweep build the order again, and act on any difference.
 	Follow bool
 }
@@ -73,6 +78,10 @@ func (h *Handler) Request(ctx context.Context, job *Job, resourceType string, re
 	if !ok {
 		return ledger.Request{}, link.Fail("this provider does not serve %s: upgrade it", resourceType)
 	}
+	return h.request(ctx, job, build, resourceType, resource, properties)
+}
+
+func (h *Handler) request(ctx context.Context, job *Job, build Builder, resourceType string, resource spec.Resource, properties map[string]any) (ledger.Request, error) {
 	order, err := build(ctx, job, resource)
 	if err != nil && job.Rollback && cloud.Explain(err).Outlook == link.Missing {
 		// What the old properties name is gone, and a failed rollback would strand the stack.
@@ -82,6 +91,7 @@ func (h *Handler) Request(ctx context.Context, job *Job, resourceType string, re
 		return ledger.Request{}, err
 	}
 	common := resource.Base()
+	job.extra = order.Extra
 	for _, claims := range order.Stages {
 		for i := range claims {
 			c := &claims[i]

@@ -59,7 +59,7 @@ func (t timing) schedule(ctx context.Context, job *Job, r *ledger.Request) error
 			return err
 		}
 	}
-	span := cmp.Or(t.timeout, defaultTimeout+drain)
+	span := cmp.Or(t.timeout, defaultTimeout+job.extra+drain)
 	switch {
 	case t.perLaunch:
 		span = cmp.Or(t.timeout, defaultTimeout) + drain + 2*confirmTime
@@ -76,7 +76,7 @@ func (t timing) schedule(ctx context.Context, job *Job, r *ledger.Request) error
 	// Undoing a request that failed is Belay's doing, so Timeout does not bind it.
 	if job.Rollback || len(job.Owner.Loose) > 0 || job.Owner.Request != nil {
 		r.Deadline = t.limit
-		r.MakeBy = plan.Earliest(now.Add(cmp.Or(t.timeout, defaultTimeout)*9/10), t.limit.Add(-drain-min(confirmTime, t.limit.Sub(now)/10)))
+		r.MakeBy = plan.Earliest(now.Add(cmp.Or(t.timeout, defaultTimeout+job.extra)*9/10), t.limit.Add(-drain-min(confirmTime, t.limit.Sub(now)/10)))
 	}
 	if room := r.Deadline.Sub(now); drain > 0 && drain+confirmTime > room {
 		return link.Fail("%s drains for %s, which does not fit in the %s that this request has, so nothing was changed: "+

@@ -67,8 +67,7 @@ func (s *session) prepare(ctx context.Context, writes []plan.Write) error {
 		if err != nil {
 			return err
 		}
-		key, want, exact := strings.Cut(s.RequiredTag, "=")
-		if got, ok := tags[key]; !ok || exact && got != want {
+		if !s.Permits(tags) {
 			return link.Fail("the provider's RequiredTag is %s, which it lacks: add that tag", s.RequiredTag)
 		}
 		s.tagChecked = true
@@ -85,6 +84,13 @@ func (s *session) prepare(ctx context.Context, writes []plan.Write) error {
 		s.book.Value.Drain, s.drainRead = drain, err == nil
 	}
 	return nil
+}
+
+// Permits reports whether RequiredTag allows writes to a parent with these tags.
+func (e *Engine) Permits(tags map[string]string) bool {
+	key, want, exact := strings.Cut(e.RequiredTag, "=")
+	got, ok := tags[key]
+	return key == "" || ok && (!exact || got == want)
 }
 
 // send makes one call. If AWS refuses a batch whole, the bad members are found

@@ -105,7 +105,7 @@ func (f Fleet) resolveAttach(ctx context.Context, r resolve.Resolver, rule *Rule
 		var stages Stages
 		var err error
 		if a.Exclusive() {
-			stages, err = exclusive(ctx, r, rule.Match.Vpc, a, fmt.Sprintf("%.4x-%d", sha256.Sum256([]byte(rule.ID)), i))
+			stages, err = exclusive(ctx, r, rule.Match.Vpc, a)
 		} else {
 			stages[Serve], err = balancer(ctx, r, rule.Match.Vpc, a)
 		}

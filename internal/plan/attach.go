@@ -93,7 +93,7 @@ func (s *slot) confirm(w *Stake, same bool) Status {
 	if !s.trusted() {
 		return s.waiting(settling)
 	}
-	if s.seen.State == link.Partial && (w.Asked || s.Ours) {
+	if s.seen.State == link.Partial && (w.Asked || s.Ours || len(s.Memo) > 0) {
 		return s.finish(w)
 	}
 	s.Options, s.Shown, s.Paused, s.Left = w.Options, true, false, false
@@ -152,7 +152,7 @@ func (s *slot) attachment(w *Stake) Write {
 		next.Trust = s.at.Add(Settle)
 	}
 	write := s.change(next)
-	write.Owner = w.owner
+	write.Owner, write.Awaited = w.owner, w.Asked
 	return write
 }
 

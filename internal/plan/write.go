@@ -23,7 +23,7 @@ func (s *slot) write(w Write, urgent bool) Status {
 		switch {
 		case p.Outlook.Final():
 			status.Outlook = p.Outlook
-		case p.Outlook == link.Doubtful && s.doubtedFor(Grace):
+		case p.Outlook == link.Doubtful && s.doubtedFor(s.patience()):
 			status.Outlook = link.Missing
 		}
 	}
@@ -39,6 +39,15 @@ func (s *slot) write(w Write, urgent bool) Status {
 		s.plan.Poll = true
 	}
 	return status
+}
+
+// patience is how long a write's doubt is borne. A paused member's instance may
+// be on its way back up, and nobody else knows to put the member back.
+func (s *slot) patience() time.Duration {
+	if s.Paused {
+		return 30 * Grace
+	}
+	return Grace
 }
 
 // Early returns the attaches that need no new read: members that have just

@@ -1,0 +1,95 @@
+package customresource
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/device"
+	"github.com/belay-aws/belay/internal/kind/plug"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/resolve"
+	"github.com/belay-aws/belay/internal/spec"
+)
+
+// Attachment builds Custom::BelayAttachment.
+func Attachment(ctx context.Context, job *Job, a *spec.Attachment) (Order, error) {
+	sort, reference := device.Volumes, a.Volume
+	if a.NetworkInterface != "" {
+		sort, reference = device.Interfaces, a.NetworkInterface
+	} else if a.Address != "" {
+		sort, reference = device.Addresses, a.Address
+	}
+	r := job.For(a.Region, reference, a.Instance)
+	id, err := r.Names(resolve.Instances, "").ID(ctx, a.Instance)
+	if err != nil {
+		return Order{}, err
+	}
+	instance, err := r.Clients.Instance(ctx, r.Region, id)
+	if err != nil {
+		return Order{}, err
+	}
+	parent, err := r.Device(ctx, sort, reference, aws.ToString(instance.VpcId))
+	if err != nil {
+		return Order{}, err
+	}
+	// A rollback may stop what the update that it undoes was allowed to.
+	stop := a.AllowStop || job.Rollback && slices.ContainsFunc(job.Owner.Held, func(c link.Claim) bool { return plug.MayStop(c.Link) })
+	claim := link.Claim{
+		Parent: parent, Link: plug.Allow(plug.Link(id, device.Place(a.Device, a.DeviceIndex)), stop, job.Rollback),
+		OnConflict: spec.Conflict(a.OnConflict), Verify: a.Mode == spec.ModeVerify,
+	}
+	order := Order{ResourceID: parent.ID, Recheck: job.Rollback}
+	for _, held := range job.Owner.Held {
+		switch {
+		case held.Verify || claim.Verify || held.Parent.Kind != parent.Kind:
+		case held.Parent != parent && plug.SamePlace(held.Link, claim.Link):
+			order.Stages, err = vacate(ctx, job, held, claim)
+		case held.Parent == parent && held.Value != id && !stop && !job.Rollback && sort.Name != device.Addresses.Name:
+			err = deadlock(ctx, job, sort, held)
+		}
+	}
+	order.Stages = append(order.Stages, []link.Claim{claim})
+	return order, err
+}
+
+// vacate returns the stages that empty a place of the resource's earlier device,
+// since two cannot be there at once. It goes back if the request fails.
+func vacate(ctx context.Context, job *Job, earlier, next link.Claim) ([][]link.Claim, error) {
+	book, err := job.Engine.Ledger.Book(ctx, earlier.Parent)
+	if err != nil || !book.Value.Removes(job.Owner.ID, []link.Link{earlier.Link}) || book.Value.Records[earlier.Slot].Prior != "" {
+		return nil, err // it is not simply this resource's to remove, and the new one will find the place taken
+	}
+	sort := device.Sorts[next.Parent.Kind]
+	if d, err := sort.Get(ctx, job.Clients, earlier.Parent); err != nil || d.Hold(earlier.Value).Holder != earlier.Value {
+		return nil, err
+	}
+	if d, err := sort.Get(ctx, job.Clients, next.Parent); err != nil {
+		return nil, err
+	} else if d.ID == "" {
+		return nil, link.Wait("%s does not exist in %s: check the id and Region", job.Engine.Name(next.Parent), next.Parent.Region)
+	}
+	const stages = 3
+	// The first stage only brings the earlier link's AllowStop up to date.
+	allow := link.Claim{Parent: earlier.Parent, Link: plug.Allow(earlier.Link, plug.MayStop(next.Link), false), Lenient: true, Until: stages}
+	pause := link.Claim{Parent: earlier.Parent, Link: allow.Link, Pause: true, Until: stages}
+	return [][]link.Claim{{allow}, {pause}}, nil
+}
+
+// deadlock refuses to wait for a running holder that this stack made, because
+// CloudFormation would end it only after the update.
+func deadlock(ctx context.Context, job *Job, sort device.Sort, held link.Claim) error {
+	holder, err := job.Clients.Instance(ctx, held.Parent.Region, held.Value)
+	if err != nil || cloud.State(holder) != types.InstanceStateNameRunning || cloud.Tag(holder.Tags, "aws:cloudformation:stack-id") != job.StackID {
+		return err
+	}
+	d, err := sort.Get(ctx, job.Clients, held.Parent)
+	if err != nil || d.Hold(held.Value).Holder != held.Value {
+		return err
+	}
+	return link.Fail("%s is attached to %s, which is running and which CloudFormation would end only after this update: set AllowStop, or stop %[2]s first",
+		job.Engine.Name(held.Parent), held.Value)
+}

@@ -1,0 +1,72 @@
+package device
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Base is the part of a kind that is the same for every sort of device.
+type Base struct {
+	Clients *cloud.Clients
+	Sort    Sort
+}
+
+// Traits implements link.Kind.
+func (b Base) Traits() link.Traits {
+	return link.Traits{Name: b.Sort.Name, Noun: b.Sort.Noun, Needs: link.Handover, Exclusive: true}
+}
+
+// Tags implements link.Tagged.
+func (b Base) Tags(ctx context.Context, parent link.Parent) (map[string]string, error) {
+	d, err := b.Sort.Get(ctx, b.Clients, parent)
+	return d.Tags, err
+}
+
+// View reads a device's slot, and has refine add what the kind knows about an
+// attachment to the instance that the link names.
+func (b Base) View(ctx context.Context, parent link.Parent, l link.Tracked, refine func(Hold, *link.Seen)) (link.View, error) {
+	d, err := b.Sort.Get(ctx, b.Clients, parent)
+	if err != nil || d.ID == "" {
+		return link.View{Gone: err == nil}, err
+	}
+	hold := d.Hold(l.Value)
+	seen := link.Seen{State: hold.State, Value: hold.Holder}
+	switch {
+	case hold.State == link.Pending:
+		seen.Reason = "it is still attaching to " + hold.Holder + ": check that the instance is responsive"
+	case hold.State == link.Leaving:
+		seen.Reason = "it is still detaching from " + hold.Holder + ": unmount it there, or stop that instance"
+	case hold.Holder == l.Value:
+		refine(hold, &seen)
+	}
+	// An instance that is ending lets go by itself. It is no rival, and no success either.
+	if seen.State.Present() && cloud.IsInstance(hold.Holder) && (l.Awaited || hold.Holder != l.Value) {
+		holder, err := b.Clients.Instance(ctx, parent.Region, hold.Holder)
+		if err != nil {
+			return link.View{}, err
+		}
+		if cloud.State(holder) == types.InstanceStateNameShuttingDown {
+			seen = link.Seen{State: link.Leaving, Value: hold.Holder, Reason: "it is still attached to " + hold.Holder + ", which is shutting down"}
+		}
+	}
+	return link.View{Slots: map[string]link.Seen{Slot: seen}}, nil
+}
+
+// Host reads the instance that is to get a device, and says why it cannot now.
+func (b Base) Host(ctx context.Context, region, id string) (types.Instance, error) {
+	instance, err := b.Clients.Instance(ctx, region, id)
+	switch state := cloud.State(instance); {
+	case err != nil:
+	case state == "":
+		err = link.Doubt("EC2 has no instance %s in %s: check the id and Region", id, region)
+	case cloud.Ended(instance):
+		err = link.Gone("instance %s is %s: name one that is running or stopped", id, state)
+	case state != types.InstanceStateNameRunning && state != types.InstanceStateNameStopped:
+		err = link.Wait("instance %s is %s", id, state)
+	}
+	return instance, err
+}

@@ -1,0 +1,104 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/device"
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// stock is the pools of one sort during one read.
+type stock struct {
+	device.Base
+	region string
+	// taken has the instance that each member is picked for or offered to.
+	taken map[string]string
+	// pools are those read so far, by their output's name.
+	pools map[string][]device.Device
+}
+
+// offer finds a member for each link. Each pool is read once, however many wait on it.
+func (s *stock) offer(ctx context.Context, links []link.Tracked, slots map[string]link.Seen) error {
+	ids := make([]string, len(links))
+	for i, l := range links {
+		ids[i] = l.Options[instanceOption]
+	}
+	slices.Sort(ids)
+	instances, err := s.Clients.Instances(ctx, s.region, slices.Compact(ids))
+	if err != nil {
+		return err
+	}
+	for _, l := range links {
+		members, err := s.members(ctx, l.Options)
+		if err != nil {
+			return err
+		}
+		slots[l.Slot] = s.choose(l, instances[l.Options[instanceOption]], members)
+	}
+	return nil
+}
+
+func (s *stock) members(ctx context.Context, options map[string]string) ([]device.Device, error) {
+	if members, read := s.pools[options[outputOption]]; read {
+		return members, nil
+	}
+	var filters []types.Filter
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		if strings.HasPrefix(key, tagOption) {
+			filters = append(filters, cloud.Filter(key, cloud.Literal(options[key])))
+		}
+	}
+	members, err := s.Sort.List(ctx, s.Clients.EC2(s.region), filters...)
+	slices.SortFunc(members, func(a, b device.Device) int { return cmp.Compare(a.ID, b.ID) })
+	s.pools[options[outputOption]] = members
+	return members, err
+}
+
+// choose prefers the member that the instance already has, then a free one.
+func (s *stock) choose(l link.Tracked, instance types.Instance, members []device.Device) link.Seen {
+	id, place := l.Options[instanceOption], l.Options[placeOption]
+	own := slices.IndexFunc(members, func(d device.Device) bool {
+		hold := d.Hold(id)
+		return hold.Holder == id && hold.State.Present() && hold.At(place)
+	})
+	if l.Options[verifyOption] != "" {
+		if own < 0 || members[own].Hold(id).State != link.Working {
+			return link.Seen{Reason: "the instance has none"}
+		}
+		return link.Seen{State: link.Working}
+	}
+	choice := own
+	if own < 0 || cmp.Or(s.taken[members[own].ID], id) != id {
+		choice = slices.IndexFunc(members, func(d device.Device) bool { return len(d.Holds) == 0 && s.taken[d.ID] == "" && d.Suits(instance) })
+	}
+	if choice < 0 || cloud.State(instance) == "" {
+		return link.Seen{Reason: s.shortage(instance, members)}
+	}
+	s.taken[members[choice].ID] = id
+	return link.Seen{Value: members[choice].ID}
+}
+
+// shortage names those who hold what the instance could use.
+func (s *stock) shortage(instance types.Instance, members []device.Device) string {
+	var holders []string
+	for _, d := range members {
+		if d.Suits(instance) {
+			holders = append(holders, fmt.Sprintf("%s has %s", cmp.Or(d.Hold("").Holder, s.taken[d.ID]), d.ID))
+		}
+	}
+	switch {
+	case cloud.State(instance) == "":
+		return "EC2 does not show the instance"
+	case len(holders) == 0:
+		return fmt.Sprintf("no %s that an instance in %s can use has those tags: tag one", s.Sort.Noun, cloud.Zone(instance))
+	}
+	return fmt.Sprintf("none is free for %s, where %s: end one of those, or tag another %s", cloud.Zone(instance), link.Summarize(holders, ", "), s.Sort.Noun)
+}

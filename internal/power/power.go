@@ -1,0 +1,130 @@
+// Package power stops and starts instances for the kinds that may, and knows
+// when a stop would do harm.
+package power
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/link"
+)
+
+// Switch works the instances of one Region.
+type Switch struct {
+	Clients *cloud.Clients
+	Region  string
+}
+
+// Off reports whether nothing on an instance is mounted or open. One that has
+// hibernated resumes with its file systems as they were, so it is not off.
+func Off(instance types.Instance) bool {
+	hibernated := instance.StateReason != nil && aws.ToString(instance.StateReason.Code) == "Client.UserInitiatedHibernate"
+	return cloud.State(instance) == types.InstanceStateNameStopped && !hibernated
+}
+
+// Describe words an instance's state.
+func Describe(instance types.Instance) string {
+	switch state := cloud.State(instance); {
+	case state == "":
+		return "unknown to EC2"
+	case state == types.InstanceStateNameStopped && !Off(instance):
+		return "hibernated"
+	default:
+		return string(state)
+	}
+}
+
+// Managed refuses an instance whose running is for someone else to decide.
+func Managed(instance types.Instance) error {
+	id := aws.ToString(instance.InstanceId)
+	if group := cloud.Tag(instance.Tags, "aws:autoscaling:groupName"); group != "" {
+		return link.Fail("%s is a member of Auto Scaling group %s, which replaces an instance that stops: change the group instead", id, group)
+	}
+	if instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
+		return link.Fail("%s is a Spot instance, which may never start again once stopped: replace it instead", id)
+	}
+	return nil
+}
+
+// Harm refuses an instance that a stop would cost its life or its data.
+func (s Switch) Harm(ctx context.Context, instance types.Instance) error {
+	if err := Managed(instance); err != nil {
+		return err
+	}
+	erases := instance.RootDeviceType == types.DeviceTypeInstanceStore
+	if !erases {
+		// EC2 does not show which instance-store volumes are in use, so any counts.
+		in := &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{instance.InstanceType}}
+		out, err := s.Clients.EC2(s.Region).DescribeInstanceTypes(ctx, in)
+		if err != nil {
+			return err
+		}
+		if len(out.InstanceTypes) == 0 {
+			return link.Fail("EC2 does not say whether type %s has an instance store: stop %s yourself", instance.InstanceType, aws.ToString(instance.InstanceId))
+		}
+		erases = aws.ToBool(out.InstanceTypes[0].InstanceStorageSupported)
+	}
+	if erases {
+		return link.Fail("stopping %s (%s) would erase its instance-store data: save the data and stop it yourself", aws.ToString(instance.InstanceId), instance.InstanceType)
+	}
+	return nil
+}
+
+// Stop begins to stop a running instance, unless that would do harm. remember
+// must store that it is to be started again; it comes first, so that no crash
+// leaves a stopped instance that nobody knows of. The error is never nil.
+func (s Switch) Stop(ctx context.Context, instance types.Instance, remember func() error) error {
+	if err := s.Harm(ctx, instance); err != nil {
+		return err
+	}
+	if err := remember(); err != nil {
+		return err
+	}
+	id := aws.ToString(instance.InstanceId)
+	_, err := s.Clients.EC2(s.Region).StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: []string{id}})
+	if err != nil && !Early(err) {
+		return err
+	}
+	return link.Wait("%s is stopping", id)
+}
+
+// Start takes the next step towards an instance running, and returns nil once
+// it is running or is past starting.
+func (s Switch) Start(ctx context.Context, id string, instance types.Instance) error {
+	state := cloud.State(instance)
+	switch {
+	case cloud.Ended(instance):
+		return nil
+	case state == types.InstanceStateNameStopping || state == types.InstanceStateNamePending:
+		return link.Wait("%s is %s", id, state)
+	}
+	// A read that says running may be from before the stop. The call's own
+	// answer cannot be, and the call does nothing to an instance that runs.
+	out, err := s.Clients.EC2(s.Region).StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: []string{id}})
+	switch {
+	case cloud.Is(err, "InvalidInstanceID.NotFound"):
+		return nil
+	case Early(err):
+		return link.Wait("%s cannot start yet (%s)", id, cloud.Cause(err))
+	case err != nil:
+		return err
+	}
+	for _, change := range out.StartingInstances {
+		if change.CurrentState != nil && change.CurrentState.Name == types.InstanceStateNameRunning {
+			return nil
+		}
+	}
+	if reason := instance.StateReason; state == types.InstanceStateNameStopped && reason != nil {
+		return link.Wait("%s is starting, having last stopped with %s", id, aws.ToString(reason.Message))
+	}
+	return link.Wait("%s is starting", id)
+}
+
+// Early reports whether AWS refused a call because an instance is not yet in the state for it.
+func Early(err error) bool {
+	return cloud.Is(err, "IncorrectInstanceState", "InvalidInstanceState", "IncorrectState")
+}
