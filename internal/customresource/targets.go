@@ -41,8 +41,9 @@ func Targets(ctx context.Context, job *Job, t *spec.Targets) (Order, error) {
 	order := Order{ResourceID: job.Engine.ResourceID(b.parent), Spare: 100 - t.MinHealthyPercent}
 	var claims []link.Claim
 	positions := map[plan.Identity]int{}
+	lookups := b.lookUp(ctx, t.Targets)
 	for i, member := range t.Targets {
-		found, err := b.claims(ctx, member)
+		found, err := lookups[i].claims, lookups[i].err
 		if err != nil {
 			problem := cloud.Explain(err)
 			problem = &link.Problem{Outlook: problem.Outlook, Reason: fmt.Sprintf("Targets[%d]: %s", i, problem.Reason)}
@@ -84,6 +85,30 @@ func findBalancer(ctx context.Context, r resolve.Resolver, t *spec.Targets) (*ba
 	}
 	b.instances = r.Names(resolve.Instances, b.vpc)
 	return b, nil
+}
+
+type lookup struct {
+	claims []link.Claim
+	err    error
+}
+
+// lookUp resolves every member. Endpoints and groups each take calls of their
+// own, so they go side by side; the rest share one listing.
+func (b *balancer) lookUp(ctx context.Context, members []spec.Target) []lookup {
+	lookups, _ := cloud.Gather(members, func(member spec.Target) (l lookup, _ error) {
+		if member.ID == "" {
+			l.claims, l.err = b.claims(ctx, member)
+		}
+		return l, nil
+	})
+	for i, member := range members {
+		if l := &lookups[i]; member.ID != "" {
+			if l.claims, l.err = b.claims(ctx, member); l.err != nil && cloud.Explain(l.err).Outlook != link.Missing {
+				break // the request ends here
+			}
+		}
+	}
+	return lookups
 }
 
 // claims returns the claims that one member stands for.

@@ -136,7 +136,7 @@ func (a *action) admit(ctx context.Context, batch []plan.Write) (admitted []plan
 	for _, w := range batch {
 		if late || a.doomed[w.Owner] {
 			a.book.Value.Retract(w.Slot, a.before[w.Slot])
-			a.state.Poll = true
+			a.state.Poll, a.unsaved = true, true
 		} else {
 			admitted = append(admitted, w)
 		}
@@ -184,6 +184,8 @@ func (a *action) fail(batch []plan.Write, err error) {
 func (a *action) conclude(batch []plan.Write, problem *link.Problem, noEffect bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	// An attach that went well is as its stored intent says.
+	a.unsaved = a.unsaved || problem != nil || batch[0].Intent.Op == plan.Detach
 	for _, w := range batch {
 		a.book.Value.Conclude(w.Slot, a.before[w.Slot], plan.Result{Problem: problem, NoEffect: noEffect, At: time.Now()})
 		if problem != nil && problem.Outlook.Final() && w.Owner != "" {

@@ -111,10 +111,14 @@ func (p pacer) wrote(at time.Time) {
 
 func (p pacer) mayWrite(now time.Time) bool { return p.nextWrite(now).Sub(now) < quickestPoll }
 
-// mayWriteEarly reports whether new members may be registered ahead of the next read.
-func (p pacer) mayWriteEarly(now time.Time) bool {
-	return p.traits.Balancer && !p.traits.Exclusive && len(p.Polls) > 0 && p.Errors == 0 &&
-		now.Sub(p.poll(1)) < oldestRead && now.Sub(p.Wrote) >= gatherTime && p.nextWrite(now).Sub(now) < mailCheck
+// nextEarlyWrite returns when new members may next be registered on the strength
+// of the last read, if they may.
+func (p pacer) nextEarlyWrite() time.Time {
+	at := p.nextWrite(later(time.Now(), p.Wrote.Add(gatherTime)))
+	if !p.traits.Balancer || p.traits.Exclusive || len(p.Polls) == 0 || p.Errors > 0 || at.Sub(p.poll(1)) > oldestRead {
+		return time.Time{}
+	}
+	return at
 }
 
 func later(a, b time.Time) time.Time {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,57 +15,50 @@ import (
 )
 
 // judge returns a parent's word on an owner's step.
-func (e *Engine) judge(owner *ledger.Owner, parent link.Parent, entry *plan.Entry, now time.Time) plan.Report {
-	r, terms := owner.Request, plan.Terms{Parent: e.Name(parent)}
-	if r != nil && !now.Before(r.Due()) {
-		terms.Late = fmt.Sprintf("still so after %s: put that right, or raise Timeout", r.Due().Sub(r.Began).Round(time.Second))
+func (e *Engine) judge(parent link.Parent, entry *plan.Entry, now time.Time) plan.Report {
+	terms := plan.Terms{Parent: e.Name(parent), Spare: entry.Spare}
+	if entry.Late(now) {
+		terms.Late = fmt.Sprintf("still so after %s: put that right, or raise Timeout", entry.Due.Sub(entry.Began).Round(time.Second))
 	}
-	if !r.Making() {
-		return plan.JudgeRelease(entry.Leaving, terms)
+	if entry.Making {
+		return plan.Judge(entry.Stakes, terms)
 	}
-	terms.Spare = r.Spare
-	return plan.Judge(entry.Stakes, terms)
+	return plan.JudgeRelease(entry.Leaving, terms)
 }
 
-// report tells the owners whose step here has ended, and returns them.
-func (s *session) report(ctx context.Context) (moved map[string]bool, err error) {
+// report tells the owners whose step here has ended, and returns those that failed.
+func (s *session) report(ctx context.Context) (failed map[string]bool, err error) {
 	reports := map[string]plan.Report{}
-	var owners []*ledger.Owner
-	for _, owner := range s.waiting() {
-		report := s.judge(owner, s.parent, s.book.Value.Entries[owner.ID], time.Now())
-		if report.Finished || len(report.Failures) > 0 && owner.Request != nil {
-			reports[owner.ID], owners = report, append(owners, owner)
+	for id, entry := range s.awaiting {
+		if report := s.judge(s.parent, entry, time.Now()); report.Finished || len(report.Failures) > 0 && !entry.Due.IsZero() {
+			reports[id], s.unsaved = report, s.unsaved || !entry.Making
 		}
-	}
-	if len(owners) == 0 {
-		return nil, nil
 	}
 	// The book goes first. An owner that has been told may be gone for good, and
 	// a book that lagged would have the next writer undo its links a second time.
-	if err := s.save(ctx); err != nil {
-		return nil, err
-	}
-	updated, err := cloud.Gather(owners, func(owner *ledger.Owner) (*ledger.Owner, error) {
-		return s.Ledger.Update(ctx, owner.ID, func(o *ledger.Owner) { o.Report(s.parent, owner.Step, reports[o.ID], time.Now()) })
-	})
-	moved = map[string]bool{}
-	var stepped []*ledger.Owner
-	for i, owner := range updated {
-		if owner == nil {
-			continue
+	if len(reports) > 0 && s.unsaved {
+		if err := s.save(ctx); err != nil {
+			return nil, err
 		}
+	}
+	updated, err := cloud.Gather(slices.Sorted(maps.Keys(reports)), func(id string) (*ledger.Owner, error) {
+		return s.Ledger.Update(ctx, id, func(o *ledger.Owner) { o.Report(s.parent, s.awaiting[id].Step, reports[id], time.Now()) })
+	})
+	failed = map[string]bool{}
+	var moved []*ledger.Owner
+	for _, owner := range slices.DeleteFunc(updated, func(o *ledger.Owner) bool { return o == nil }) {
+		step := s.awaiting[owner.ID].Step
 		s.sync(owner)
-		failed := len(reports[owner.ID].Failures) > 0
-		moved[owner.ID] = failed
-		if owner.Step != owners[i].Step || failed {
-			stepped = append(stepped, owner)
+		failed[owner.ID] = len(reports[owner.ID].Failures) > 0
+		if owner.Step != step || failed[owner.ID] {
+			moved = append(moved, owner)
 			s.state.Poll = s.state.Poll || len(s.leaving(owner.ID)) > 0
 		}
 		if len(owner.Outbox) > 0 {
 			s.state.Answers = append(s.state.Answers, owner.ID)
 		}
 	}
-	return moved, errors.Join(err, s.push(ctx, stepped, s.parent))
+	return failed, errors.Join(err, s.push(ctx, moved, s.parent))
 }
 
 func (s *session) leaving(owner string) []*plan.Stake {
@@ -89,8 +83,8 @@ func (s *session) sendMeanwhile(ctx context.Context) {
 
 // overdue reports whether a request that waits here has run out of time.
 func (s *session) overdue(now time.Time) bool {
-	for _, owner := range s.owners {
-		if owner.Request != nil && !now.Before(owner.Request.Due()) {
+	for _, entry := range s.awaiting {
+		if entry.Late(now) {
 			return true
 		}
 	}
@@ -99,13 +93,8 @@ func (s *session) overdue(now time.Time) bool {
 
 // nextDuty returns the next deadline or heartbeat, if there is one.
 func (s *session) nextDuty() (due time.Time) {
-	for _, owner := range s.owners {
-		if r := owner.Request; r != nil {
-			due = plan.Earliest(due, r.Due())
-			for _, w := range r.Waiters {
-				due = plan.Earliest(due, nextBeat(r, w.Hook, s.pace.Beaten))
-			}
-		}
+	for _, entry := range s.awaiting {
+		due = plan.Earliest(due, plan.Earliest(entry.Due, entry.NextBeat(s.pace.Beaten)))
 	}
 	return due
 }
@@ -113,44 +102,26 @@ func (s *session) nextDuty() (due time.Time) {
 // heartbeats extends the hooks that wait here. Of the parents that a request
 // still waits on, the first does it.
 func (s *session) heartbeats(ctx context.Context, now time.Time) {
-	last := s.pace.Beaten
-	s.pace.Beaten = now
-	due := slices.DeleteFunc(s.waiting(), func(o *ledger.Owner) bool { return len(dueBeats(o.Request, last, now)) == 0 })
-	if len(due) == 0 {
+	var due []string
+	for id, entry := range s.awaiting {
+		if entry.BeatsIn(s.pace.Beaten, now) {
+			due = append(due, id)
+		}
+	}
+	if s.pace.Beaten = now; len(due) == 0 {
 		return
 	}
+	slices.Sort(due)
 	s.background.Go(func() {
-		hooks, _ := cloud.Gather(due, func(owner *ledger.Owner) ([]*link.Hook, error) {
-			if owner.Pending[0] != s.parent {
-				if fresh, err := s.Ledger.Owner(ctx, owner.ID); err == nil && slices.Index(fresh.Pending, s.parent) != 0 {
-					return nil, nil
-				}
+		hooks, _ := cloud.Gather(due, func(id string) ([]*link.Hook, error) {
+			owner, err := s.Ledger.Owner(ctx, id)
+			if err != nil || slices.Index(owner.Pending, s.parent) != 0 {
+				return nil, err // two more are due before the hook times out
 			}
-			return dueBeats(owner.Request, last, now), nil
+			return owner.Request.Hooks(), nil
 		})
 		s.beat(ctx, slices.Concat(hooks...))
 	})
-}
-
-// nextBeat returns a hook's first heartbeat after a time. They fall at fixed
-// steps from the request's start, so none has to be recorded.
-func nextBeat(r *ledger.Request, hook *link.Hook, after time.Time) time.Time {
-	if hook == nil || hook.Heartbeat <= 0 {
-		return time.Time{}
-	}
-	return r.Began.Add(max(0, after.Sub(r.Began)).Truncate(hook.Heartbeat) + hook.Heartbeat)
-}
-
-func dueBeats(r *ledger.Request, after, now time.Time) (hooks []*link.Hook) {
-	if r == nil {
-		return nil
-	}
-	for _, w := range r.Waiters {
-		if next := nextBeat(r, w.Hook, after); !next.IsZero() && !next.After(now) {
-			hooks = append(hooks, w.Hook)
-		}
-	}
-	return hooks
 }
 
 func (e *Engine) beat(ctx context.Context, hooks []*link.Hook) {

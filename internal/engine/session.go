@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +14,9 @@ import (
 
 const (
 	// mailCheck is how often a writer that is waiting looks for new work.
-	mailCheck = 200 * time.Millisecond
+	mailCheck = 500 * time.Millisecond
+	// quietSave is how long a change that only informs, such as a health reason, may go unsaved.
+	quietSave = 25 * time.Second
 	// lastLook is how much of its time a step needs to begin another read and its writes.
 	lastLook = 10 * time.Second
 )
@@ -31,8 +32,11 @@ type session struct {
 	pace   pacer
 
 	book *ledger.Doc[plan.Book]
-	// owners are those that await this parent's report.
-	owners map[string]*ledger.Owner
+	// awaiting are the entries of the owners that await this parent's report.
+	awaiting map[string]*plan.Entry
+	// unsaved is whether the book has changed in a way that the next writer must know.
+	unsaved bool
+	saved   time.Time
 	// mail has been read, and goes once the book is saved.
 	mail []*ledger.Mail
 	// fresh is whether claims have arrived since writes were last planned.
@@ -44,38 +48,36 @@ type session struct {
 	background sync.WaitGroup
 }
 
-// load reads the book, and brings it up to date with the owners that it waits on.
+// load reads the book and the mail.
 func (s *session) load(ctx context.Context) (err error) {
 	if s.book, err = s.Ledger.Book(ctx, s.parent); err != nil {
 		return err
 	}
-	var waiting []string
-	for _, id := range s.book.Value.Owners() {
-		if s.book.Value.Entries[id].Step != 0 {
-			waiting = append(waiting, id)
+	for id, entry := range s.book.Value.Entries {
+		if entry.Step != 0 {
+			s.awaiting[id] = entry
 		}
 	}
-	return s.readMail(ctx, waiting...)
+	s.saved = time.Now()
+	return s.readMail(ctx)
 }
 
-// readMail syncs the owners that have written, and any others given. Mail holds
-// no claims: the owner is read afresh, so a late letter cannot bring an old wish back.
-func (s *session) readMail(ctx context.Context, ids ...string) (err error) {
+// readMail syncs the owners that have written. Mail holds no claims:
+// the owner is read afresh, so a late letter cannot bring an old wish back.
+func (s *session) readMail(ctx context.Context) (err error) {
 	if s.mail, err = s.Ledger.Mail(ctx, s.parent); err != nil {
 		return err
 	}
-	for _, letter := range s.mail {
-		ids = append(ids, letter.Sort)
-	}
-	slices.Sort(ids)
-	owners, err := cloud.Gather(slices.Compact(ids), func(id string) (*ledger.Owner, error) { return s.Ledger.Owner(ctx, id) })
+	owners, err := cloud.Gather(s.mail, func(letter *ledger.Mail) (*ledger.Owner, error) { return s.Ledger.Owner(ctx, letter.Sort) })
 	if err != nil {
 		return err
 	}
 	for _, owner := range owners {
 		s.sync(owner)
 	}
-	s.state.Poll = s.state.Poll || len(s.mail) > 0
+	if len(s.mail) > 0 {
+		s.state.Poll, s.unsaved = true, true
+	}
 	return nil
 }
 
@@ -86,9 +88,9 @@ func (s *session) sync(owner *ledger.Owner) {
 	}
 	wish := owner.Wish(s.parent)
 	s.book.Value.Sync(owner.ID, wish)
-	delete(s.owners, owner.ID)
+	delete(s.awaiting, owner.ID)
 	if wish.Step != 0 {
-		s.owners[owner.ID] = owner
+		s.awaiting[owner.ID] = s.book.Value.Entries[owner.ID]
 	}
 	if wish.Step != 0 && wish.Step != step {
 		s.state.Poll, s.fresh, s.pace.Asked = true, true, time.Now()
@@ -96,6 +98,7 @@ func (s *session) sync(owner *ledger.Owner) {
 }
 
 func (s *session) save(ctx context.Context) error {
+	s.unsaved, s.saved = false, time.Now()
 	return cloud.Retry(ctx, patience, func() error { return s.Ledger.SaveBook(ctx, s.book) })
 }
 
@@ -104,6 +107,10 @@ func (s *session) flush(ctx context.Context) error {
 	if err := s.save(ctx); err != nil {
 		return err
 	}
+	return s.discardMail(ctx)
+}
+
+func (s *session) discardMail(ctx context.Context) error {
 	mail := s.mail
 	s.mail = nil
 	return cloud.Each(mail, func(letter *ledger.Mail) error { return letter.Delete(ctx, s.Ledger) })
@@ -116,7 +123,7 @@ func (s *session) apply(ctx context.Context) error {
 	if err := s.count(ctx); err != nil {
 		return err
 	}
-	if wait := time.Until(s.pace.nextPoll(len(s.owners))); wait < time.Second {
+	if wait := time.Until(s.pace.nextPoll(len(s.awaiting))); wait < time.Second {
 		if err := cloud.Sleep(ctx, wait); err != nil {
 			return err
 		}
@@ -140,7 +147,7 @@ func (s *session) verify(ctx context.Context) error {
 			}
 		} else {
 			s.sendMeanwhile(ctx)
-			if err := cloud.Sleep(ctx, min(time.Until(due), mailCheck)); err != nil {
+			if err := cloud.Sleep(ctx, min(time.Until(plan.Earliest(due, s.nextEarly())), mailCheck)); err != nil {
 				return err
 			}
 		}
@@ -169,21 +176,33 @@ func (s *session) tick(ctx context.Context) error {
 	}
 	now := time.Now()
 	s.heartbeats(ctx, now)
-	switch look := s.nextLook(); {
+	look, early := s.nextLook(), s.nextEarly()
+	switch now = time.Now(); {
 	case !look.IsZero() && !now.Before(look):
 		err = s.look(ctx)
 	case s.overdue(now):
 		_, err = s.report(ctx)
-	case s.fresh && s.pace.mayWriteEarly(now):
+	case !early.IsZero() && !now.Before(early):
 		s.fresh = false
 		err = s.act(ctx, s.book.Value.Early())
 	default:
 		return nil
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case s.unsaved || now.Sub(s.saved) >= quietSave:
+		return s.flush(ctx)
 	}
-	return s.flush(ctx)
+	return s.discardMail(ctx)
+}
+
+// nextEarly returns when new members may be registered ahead of the next read, if they may.
+func (s *session) nextEarly() time.Time {
+	if !s.fresh {
+		return time.Time{}
+	}
+	return s.pace.nextEarlyWrite()
 }
 
 // nextLook returns when the parent is next to be read, if ever.
@@ -191,7 +210,7 @@ func (s *session) nextLook() time.Time {
 	if !s.state.Poll && s.state.Due.IsZero() {
 		return time.Time{}
 	}
-	allowed := s.pace.nextPoll(len(s.owners))
+	allowed := s.pace.nextPoll(len(s.awaiting))
 	if !s.state.Poll && s.state.Due.After(allowed) {
 		return s.state.Due
 	}
@@ -201,14 +220,14 @@ func (s *session) nextLook() time.Time {
 // look is one round: observe, plan, report, act.
 func (s *session) look(ctx context.Context) error {
 	next := s.observe(ctx)
-	s.state.Poll, s.state.Due = next.Poll, next.Due
-	moved, err := s.report(ctx)
+	s.state.Poll, s.state.Due, s.unsaved = next.Poll, next.Due, s.unsaved || len(next.Drift) > 0
+	failed, err := s.report(ctx)
 	if err != nil {
 		return err
 	}
 	// A request that has just failed gets no more links.
-	writes := slices.DeleteFunc(next.Writes, func(w plan.Write) bool { return moved[w.Owner] })
-	if s.fresh = !s.pace.mayWrite(time.Now()); !s.fresh {
+	writes := slices.DeleteFunc(next.Writes, func(w plan.Write) bool { return failed[w.Owner] })
+	if s.fresh = len(writes) > 0 && !s.pace.mayWrite(time.Now()); !s.fresh {
 		err = s.act(ctx, writes)
 	}
 	for _, drift := range next.Drift {
@@ -228,14 +247,14 @@ func (s *session) observe(ctx context.Context) plan.Plan {
 		problem := cloud.Explain(err)
 		s.Log.WarnContext(ctx, "a parent could not be read", "parent", s.state.Parent, "error", problem.Reason)
 		s.book.Value.Unread(problem)
-		return plan.Plan{Due: s.pace.retryRead(problem, len(s.owners) > 0)}
+		return plan.Plan{Due: s.pace.retryRead(problem, len(s.awaiting) > 0)}
 	}
 	return s.book.Value.Plan(s.traits, plan.Read{View: view, At: at})
 }
 
 // count refreshes the number of parents that share this one's rate limit.
 func (s *session) count(ctx context.Context) error {
-	if time.Since(s.counted) < time.Second {
+	if time.Since(s.counted) < 2*time.Second {
 		return nil
 	}
 	busy, err := s.Ledger.Shelf(ctx, ledger.ShelfBusy)
@@ -278,13 +297,4 @@ func (s *session) release(ctx context.Context, due time.Time) (bool, error) {
 		head.Alarm = alarm
 	}
 	return released, err
-}
-
-// waiting returns the owners that await this parent, in a steady order.
-func (s *session) waiting() []*ledger.Owner {
-	owners := make([]*ledger.Owner, 0, len(s.owners))
-	for _, id := range slices.Sorted(maps.Keys(s.owners)) {
-		owners = append(owners, s.owners[id])
-	}
-	return owners
 }

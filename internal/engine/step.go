@@ -10,6 +10,7 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 )
 
 const (
@@ -90,7 +91,7 @@ func (e *Engine) write(ctx context.Context, state State, work func(*session, con
 	if token != "" {
 		lease.Value.Pace = state.Pace
 	}
-	s := &session{Engine: e, state: state, parent: parent, kind: kind, traits: kind.Traits(), lease: lease, owners: map[string]*ledger.Owner{}}
+	s := &session{Engine: e, state: state, parent: parent, kind: kind, traits: kind.Traits(), lease: lease, awaiting: map[string]*plan.Entry{}}
 	s.pace = pacer{&lease.Value.Pace, s.traits}
 	workCtx, cancel := cloud.Reserve(ctx, cleanUp)
 	defer cancel()

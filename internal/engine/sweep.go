@@ -68,8 +68,8 @@ func (w *ownerSweep) owner(ctx context.Context, id string) ([]letter, error) {
 		}
 	}
 	// A writer that has died sends no heartbeats, and its lease has yet to run out.
-	if hooks := dueBeats(owner.Request, now.Add(-SweepPeriod), now); len(hooks) > 0 && hooks[0].Heartbeat < 3*SweepPeriod {
-		w.beat(ctx, hooks)
+	if ticket := owner.Ticket(); ticket.BeatsIn(now.Add(-SweepPeriod), now) && ticket.Beat < 3*SweepPeriod {
+		w.beat(ctx, owner.Request.Hooks())
 	}
 	return letters, nil
 }
@@ -103,15 +103,15 @@ type cachedBook struct {
 func (w *ownerSweep) expire(ctx context.Context, owner *ledger.Owner) error {
 	now := time.Now()
 	reports := make([]plan.Report, len(owner.Pending))
-	owner.Request.Spare = 0
 	for i, parent := range owner.Pending {
 		if entry := w.entry(ctx, owner, parent); entry != nil {
-			reports[i] = w.judge(owner, parent, entry, now)
+			reports[i] = w.judge(parent, entry, now)
 		}
 		if len(reports[i].Failures) == 0 {
-			unread := &plan.Entry{Stakes: owner.Wish(parent).Stakes, Leaving: []*plan.Stake{{Claim: link.Claim{Link: link.Link{Slot: "the removal"}}}}}
+			unread := &plan.Entry{Ticket: owner.Ticket(), Stakes: owner.Wish(parent).Stakes, Leaving: []*plan.Stake{{Claim: link.Claim{Link: link.Link{Slot: "the removal"}}}}}
+			unread.Spare = 0
 			warnings := reports[i].Warnings
-			if reports[i] = w.judge(owner, parent, unread, now); len(warnings) > 0 {
+			if reports[i] = w.judge(parent, unread, now); len(warnings) > 0 {
 				reports[i].Warnings = warnings
 			}
 		}

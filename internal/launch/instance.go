@@ -2,6 +2,8 @@ package launch
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +50,47 @@ func (i *instance) waits() bool { return strings.HasSuffix(i.lifecycle, ":Wait")
 // benched reports whether its group wants it to take no traffic.
 func (i *instance) benched() bool {
 	return strings.HasPrefix(i.lifecycle, "Warmed:") || strings.HasPrefix(i.lifecycle, "Terminat") || strings.HasSuffix(i.lifecycle, "Standby")
+}
+
+// matching lists the instances that any of the rules match. Rules that differ
+// only in their values share a listing, which the match then narrows.
+func (f Fleet) matching(ctx context.Context, rules []*Rule) (map[string]*instance, error) {
+	const perListing = 25
+	alike := map[string][]*Rule{}
+	for _, rule := range rules {
+		shape := fmt.Sprintf("%s %q", rule.Match.Vpc, slices.Sorted(maps.Keys(rule.Match.Tags)))
+		alike[shape] = append(alike[shape], rule)
+	}
+	instances := map[string]*instance{}
+	for _, shape := range slices.Sorted(maps.Keys(alike)) {
+		size := max(1, min(perListing, (cloud.MaxFilterValues-4)/max(1, len(alike[shape][0].Match.Tags))))
+		for some := range slices.Chunk(alike[shape], size) {
+			err := f.Clients.EachInstance(ctx, f.Region, filters(some), func(from types.Instance) {
+				if i := newInstance(from); slices.ContainsFunc(some, func(r *Rule) bool { return r.Match.miss(i) == "" }) {
+					instances[i.id] = i
+				}
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return instances, nil
+}
+
+func filters(alike []*Rule) []types.Filter {
+	filters := []types.Filter{cloud.Filter("instance-state-name", "running", "stopping", "stopped")}
+	if vpc := alike[0].Match.Vpc; vpc != "" {
+		filters = append(filters, cloud.Filter("vpc-id", vpc))
+	}
+	for _, key := range slices.Sorted(maps.Keys(alike[0].Match.Tags)) {
+		filter := cloud.Filter("tag:" + key)
+		for _, rule := range alike {
+			filter.Values = append(filter.Values, cloud.Literal(rule.Match.Tags[key]))
+		}
+		filters = append(filters, filter)
+	}
+	return filters
 }
 
 // readLifecycles adds what Auto Scaling says of the instances that may be in a group.

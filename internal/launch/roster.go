@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
@@ -75,16 +73,7 @@ func (f Fleet) scan(ctx context.Context, rules []*Rule, only string) (ids []stri
 	if err != nil {
 		return nil, nil, err
 	}
-	instances := map[string]*instance{}
-	for _, rule := range active(rules) {
-		if only == "" || rule.ID == only {
-			err = errors.Join(err, f.Clients.EachInstance(ctx, f.Region, rule.Match.filters(), func(from types.Instance) {
-				if i := newInstance(from); rule.Match.miss(i) == "" {
-					instances[i.id] = i
-				}
-			}))
-		}
-	}
+	instances, err := f.matching(ctx, slices.DeleteFunc(active(rules), func(r *Rule) bool { return only != "" && r.ID != only }))
 	if err == nil && only == "" {
 		err = f.readLifecycles(ctx, instances, nil)
 	}
@@ -110,18 +99,6 @@ func (f Fleet) scan(ctx context.Context, rules []*Rule, only string) (ids []stri
 func (e *entry) differs(d desire) bool {
 	return e.Stamp != d.stamp() || e.Ready != d.readiness() || !slices.Equal(e.Rules, d.ruleIDs()) ||
 		len(e.Former) > 0 || !e.Missing.IsZero() || len(d.hookNames()) > 0
-}
-
-// filters narrow a listing to about what the match takes.
-func (m Match) filters() []types.Filter {
-	filters := []types.Filter{cloud.Filter("instance-state-name", "running", "stopping", "stopped")}
-	if m.Vpc != "" {
-		filters = append(filters, cloud.Filter("vpc-id", m.Vpc))
-	}
-	for _, key := range slices.Sorted(maps.Keys(m.Tags)) {
-		filters = append(filters, cloud.Filter("tag:"+key, cloud.Literal(m.Tags[key])))
-	}
-	return filters
 }
 
 // Sweep makes up for lost events. It only leaves hints: each instance is read

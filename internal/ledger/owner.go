@@ -93,6 +93,19 @@ func (r *Request) Due() time.Time {
 	return r.Deadline
 }
 
+// Hooks returns the lifecycle actions that wait on r, which may be nil.
+func (r *Request) Hooks() (hooks []*link.Hook) {
+	if r == nil {
+		return nil
+	}
+	for _, w := range r.Waiters {
+		if w.Hook != nil {
+			hooks = append(hooks, w.Hook)
+		}
+	}
+	return hooks
+}
+
 // Answer is a verdict for one waiter.
 type Answer struct {
 	To link.Waiter
@@ -119,11 +132,25 @@ func (o *Owner) Knows(id string) bool {
 // Open reports whether anything is outstanding.
 func (o *Owner) Open() bool { return o.Request != nil || len(o.Pending)+len(o.Outbox) > 0 }
 
+// Ticket returns the terms of the owner's present step.
+func (o *Owner) Ticket() plan.Ticket {
+	ticket := plan.Ticket{Step: o.Step}
+	if r := o.Request; r != nil {
+		ticket.Making, ticket.Began, ticket.Due, ticket.Spare = r.Making(), r.Began, r.Due(), r.Spare
+		for _, hook := range r.Hooks() {
+			if ticket.Beat == 0 || hook.Heartbeat < ticket.Beat {
+				ticket.Beat = hook.Heartbeat
+			}
+		}
+	}
+	return ticket
+}
+
 // Wish returns what the owner wants of a parent now.
 func (o *Owner) Wish(parent link.Parent) plan.Wish {
 	var wish plan.Wish
 	if slices.Contains(o.Pending, parent) {
-		wish.Step = o.Step
+		wish.Ticket = o.Ticket()
 	}
 	at := map[plan.Identity]*plan.Stake{}
 	add := func(c link.Claim, asked bool) {

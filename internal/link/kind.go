@@ -67,6 +67,8 @@ type Tracked struct {
 	Ours bool
 	// Removing is whether no claim wants the link any more.
 	Removing bool
+	// New is whether Belay has yet to write the link, or find it in place.
+	New bool
 	// Awaited is whether a request is waiting on the link.
 	Awaited bool
 	// Memo is what the kind has stored through Change.Remember.

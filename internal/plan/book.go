@@ -35,9 +35,37 @@ type Entry struct {
 	Stakes []*Stake `json:",omitempty"`
 	// Leaving are the links that the owner has given up and that may still be there.
 	Leaving []*Stake `json:",omitempty"`
-	// Step is the owner's step that awaits this parent's report, or 0.
-	Step int `json:",omitempty"`
+	Ticket
 }
+
+// Ticket is the step of an owner's request that awaits a parent's report. It is
+// zero if there is none.
+type Ticket struct {
+	Step int `json:",omitempty"`
+	// Making is whether the step is a stage, and not the release of old links.
+	Making bool `json:",omitempty"`
+	// Began and Due are zero for a release that nobody waits for.
+	Began, Due time.Time `json:",omitzero"`
+	// Spare is the percentage of the asked stakes that may be unhealthy.
+	Spare int `json:",omitempty"`
+	// Beat is how often the request's hooks need a heartbeat, if it has any.
+	Beat time.Duration `json:",omitempty"`
+}
+
+// Late reports whether the step has run out of time.
+func (t Ticket) Late(now time.Time) bool { return !t.Due.IsZero() && !now.Before(t.Due) }
+
+// NextBeat returns the first heartbeat after a time, if any. They fall at fixed
+// steps from the request's start, so none has to be recorded.
+func (t Ticket) NextBeat(after time.Time) time.Time {
+	if t.Beat <= 0 {
+		return time.Time{}
+	}
+	return t.Began.Add(max(0, after.Sub(t.Began)).Truncate(t.Beat) + t.Beat)
+}
+
+// BeatsIn reports whether a heartbeat falls after one time and by another.
+func (t Ticket) BeatsIn(after, by time.Time) bool { return t.Beat > 0 && !t.NextBeat(after).After(by) }
 
 // Stake is a claim in a Book.
 type Stake struct {

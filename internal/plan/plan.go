@@ -80,7 +80,7 @@ func (b *Book) slots() []*slot {
 		}
 	}
 	for _, s := range byName {
-		slices.SortFunc(s.stakes, func(a, b *Stake) int { return cmp.Compare(a.First, b.First) })
+		slices.SortFunc(s.stakes, func(a, b *Stake) int { return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.owner, b.owner)) })
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *slot) int { return cmp.Compare(a.name, b.name) })
 }
@@ -97,7 +97,7 @@ func (b *Book) Links() []link.Tracked {
 }
 
 func (s *slot) tracked() link.Tracked {
-	t := link.Tracked{Link: link.Link{Slot: s.name, Value: s.Value, Options: s.Options}, Ours: s.Ours, Memo: maps.Clone(s.Memo)}
+	t := link.Tracked{Link: link.Link{Slot: s.name, Value: s.Value, Options: s.Options}, Ours: s.Ours, New: s.Op == "", Memo: maps.Clone(s.Memo)}
 	t.Awaited = slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Asked || c.Carried })
 	switch winner := s.winner(); {
 	case winner != nil:
@@ -196,10 +196,15 @@ func (s *slot) parentGone() {
 	}
 }
 
-// prune drops a record that has nothing more to say.
+// prune drops a record that has nothing more to say, and the times of an attach
+// that is long over, which would be most of a large book's size.
 func (s *slot) prune() {
-	if len(s.stakes) == 0 && !s.Owes() && !s.Left && s.settled() {
+	switch {
+	case !s.settled():
+	case len(s.stakes) == 0 && !s.Owes() && !s.Left:
 		delete(s.book.Records, s.name)
+	case s.Op == Attach && s.Shown && s.trusted():
+		s.At, s.Trust = time.Time{}, time.Time{}
 	}
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,8 +13,7 @@ type Wish struct {
 	Stakes []*Stake
 	// Kept are claims that the owner gives up without wanting the link removed.
 	Kept []link.Claim
-	// Step is the owner's step that awaits this parent's report, or 0.
-	Step int
+	Ticket
 }
 
 // Identity is what makes two claims of one owner the same claim.
@@ -42,7 +42,7 @@ func (b *Book) Sync(owner string, wish Wish) {
 	wanted := make(map[Identity]bool, len(wish.Stakes))
 	for _, s := range wish.Stakes {
 		id := Identify(s.Claim)
-		wanted[id] = true
+		wanted[id], s.Revision = true, "" // the owner has dealt with it, and it would fill the book
 		b.admit(s, before[id], newStep)
 	}
 	kept := make(map[Identity]bool, len(wish.Kept))
@@ -63,7 +63,7 @@ func (b *Book) Sync(owner string, wish Wish) {
 			leaving = append(leaving, s)
 		}
 	}
-	entry.Stakes, entry.Leaving, entry.Step = wish.Stakes, leaving, wish.Step
+	entry.Stakes, entry.Leaving, entry.Ticket = wish.Stakes, leaving, wish.Ticket
 	if b.Entries == nil {
 		b.Entries = map[string]*Entry{}
 	}
@@ -79,13 +79,13 @@ func (b *Book) admit(s, old *Stake, newStep bool) {
 			s.Status = old.Status
 		}
 	}
-	if old == nil || s.Asked && newStep {
+	if old != nil && (!s.Asked || !newStep) {
+		return
+	}
+	b.tryAfresh(s.Slot)
+	if s.Value != "" { // only an exclusive slot has turns to take
 		b.Turns++
-		s.Last = b.Turns
-		if old == nil {
-			s.First = b.Turns
-		}
-		b.tryAfresh(s.Slot)
+		s.First, s.Last = cmp.Or(s.First, b.Turns), b.Turns
 	}
 }
 

@@ -210,14 +210,14 @@ func TestSpeedOfBursts(t *testing.T) {
 }
 
 func TestSpeedOfLoneLaunches(t *testing.T) {
-	const launches = 1000
+	const launches = 200
 	sim.Run(t, measured(0), func(w *sim.World) {
 		b := newGroup(w, "web", 0)
-		group := hookedGroup(w, account.GroupSpec{})
+		group := hookedGroup(w, account.GroupSpec{Size: 400})
 		succeeds(w, w.Stack("rule").Create(hookedRule(w, nil, b.entry())))
 		w.Settle()
 		w.ResetUsage()
-		for range launches { // each has a hook to complete, and joins all the earlier ones
+		for range launches { // each has a hook to complete, and joins 500 others on average
 			w.Home.ScaleOut(group, 1)
 			w.Sleep(45 * time.Second)
 		}

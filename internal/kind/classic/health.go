@@ -15,28 +15,36 @@ import (
 	"github.com/belay-aws/belay/internal/link"
 )
 
-// Observe implements link.Kind. It names no instances, since one that was never
-// registered would fail the call.
-func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (link.View, error) {
-	out, err := k.Clients.ELB(parent.Region).DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: name(parent)})
-	if cloud.Is(err, notFound) {
-		return link.View{Gone: true}, nil
-	} else if err != nil {
-		return link.View{}, err
+// Observe implements link.Kind. It takes two reads: the load balancer, for its
+// identity and its list, and the members' health. Most polls need only one.
+func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (view link.View, err error) {
+	var balancer *types.LoadBalancerDescription
+	if !k.identifiedWithin(parent, 15*time.Second) {
+		if balancer, err = k.describe(ctx, parent); balancer == nil {
+			return link.View{Gone: true}, err
+		}
+		listed := lists(balancer)
+		if !slices.ContainsFunc(links, func(l link.Tracked) bool { return listed[l.Slot] || !l.New }) {
+			view.Slots = make(map[string]link.Seen, len(listed))
+			for id := range listed {
+				view.Slots[id] = link.Seen{State: link.Pending}
+			}
+			return view, nil
+		}
 	}
-	view := link.View{Slots: make(map[string]link.Seen, len(out.InstanceStates))}
-	for _, state := range out.InstanceStates {
-		view.Slots[aws.ToString(state.InstanceId)] = read(state)
+	if view, err = k.health(ctx, parent); err != nil || view.Gone {
+		return view, err
 	}
 	// A load balancer that is made again starts empty. So while every member is
 	// still there, its identity need not be read with each poll.
 	unreported := func(l link.Tracked) bool { _, ok := view.Slots[l.Slot]; return !ok }
-	if !slices.ContainsFunc(links, unreported) && k.identifiedWithin(parent, 10*time.Second) {
+	if !slices.ContainsFunc(links, unreported) {
 		return view, nil
 	}
-	balancer, err := k.describe(ctx, parent)
 	if balancer == nil {
-		return link.View{Gone: true}, err
+		if balancer, err = k.describe(ctx, parent); balancer == nil {
+			return link.View{Gone: true}, err
+		}
 	}
 	// Health leaves out terminated instances, which stay registered all the same.
 	var stale []string
@@ -54,6 +62,21 @@ func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tra
 		}
 	}
 	return view, err
+}
+
+// health names no instances, since one that was never registered would fail the call.
+func (k *Kind) health(ctx context.Context, parent link.Parent) (link.View, error) {
+	out, err := k.Clients.ELB(parent.Region).DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: name(parent)})
+	if cloud.Is(err, notFound) {
+		return link.View{Gone: true}, nil
+	} else if err != nil {
+		return link.View{}, err
+	}
+	view := link.View{Slots: make(map[string]link.Seen, len(out.InstanceStates))}
+	for _, state := range out.InstanceStates {
+		view.Slots[aws.ToString(state.InstanceId)] = read(state)
+	}
+	return view, nil
 }
 
 // read goes by the description first: an instance that is leaving still reads InService.
