@@ -68,8 +68,11 @@ func (a *App) add(kinds ...link.Kind) {
 	}
 }
 
-// CustomResource handles a request from CloudFormation.
+// CustomResource handles a request from CloudFormation, or from belay release.
 func (a *App) CustomResource(ctx context.Context, event json.RawMessage) (any, error) {
+	if release := customresource.ParseRelease(event); release != nil {
+		return a.Resources.Release(ctx, release)
+	}
 	return nil, a.Resources.Handle(ctx, event)
 }
 

@@ -39,14 +39,20 @@ func Serve(handler func(*App, context.Context, json.RawMessage) (any, error)) {
 		log.Error("the AWS configuration cannot be loaded", "error", err)
 		os.Exit(1)
 	}
+	settings := Configure(cfg.Region, os.Getenv)
+	settings.Endpoint = aws.ToString(cfg.BaseEndpoint)
 	a := New(Deps{
 		Store:   &store.Dynamo{Client: dynamodb.NewFromConfig(cfg), Table: os.Getenv("BELAY_TABLE")},
 		Clients: cloud.New(cfg), Transport: http.DefaultTransport, Log: log,
-		Config: Config{
-			Account: os.Getenv("BELAY_ACCOUNT"), Region: cfg.Region, StateMachine: os.Getenv("BELAY_STATE_MACHINE"),
-			Capabilities: link.ParseCapabilities(os.Getenv("BELAY_CAPABILITIES")),
-			RequiredTag:  os.Getenv("BELAY_REQUIRED_TAG"), Endpoint: aws.ToString(cfg.BaseEndpoint),
-		},
+		Config: settings,
 	})
 	lambda.Start(func(ctx context.Context, event json.RawMessage) (any, error) { return handler(a, ctx, event) })
+}
+
+// Configure reads the provider's settings from a function's environment.
+func Configure(region string, getenv func(string) string) Config {
+	return Config{
+		Account: getenv("BELAY_ACCOUNT"), Region: region, StateMachine: getenv("BELAY_STATE_MACHINE"),
+		Capabilities: link.ParseCapabilities(getenv("BELAY_CAPABILITIES")), RequiredTag: getenv("BELAY_REQUIRED_TAG"),
+	}
 }

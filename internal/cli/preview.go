@@ -1,0 +1,269 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/launch"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+// What a request would do about a link.
+const (
+	actAttach    = "attach"    // Belay makes it
+	actReplace   = "replace"   // Belay makes it in place of another
+	actAdopt     = "adopt"     // it is there, and stays when the claim goes
+	actShare     = "share"     // Belay made it for another owner
+	actVerify    = "verify"    // it is only checked
+	actKeep      = "keep"      // the owner holds it already
+	actTemporary = "temporary" // it lasts as long as the request
+	actLeave     = "leave"     // it stays as it is, unclaimed
+	actRemove    = "remove"
+	actUnknown   = "unknown"
+	actFail      = "fail"
+)
+
+// step is what would happen to one link.
+type step struct {
+	Action               string
+	Parent, Member, Note string `json:",omitempty"`
+}
+
+// rehearsal runs requests through the provider's own ledger and planner, on
+// copies that are never saved, and against one read of each parent.
+type rehearsal struct {
+	*session
+	parents []link.Parent
+	parts   map[link.Parent][]*part
+	// steps are by the owner id of the resource that they come from.
+	steps map[string][]step
+}
+
+// part is one owner's part in one parent: its wish while the new links are
+// made, and its wish once they have passed.
+type part struct {
+	owner        string
+	making, made plan.Wish
+	held         map[plan.Identity]bool
+	given        []link.Claim
+}
+
+// rehearse returns the steps that the proposals would take, launches under their rules included.
+func (s *session) rehearse(ctx context.Context, proposals []launch.Proposal) (map[string][]step, error) {
+	launches, err := patiently(ctx, func() ([]launch.Proposal, error) { return s.Fleet.Preview(ctx, proposals) })
+	if err != nil {
+		return nil, err
+	}
+	r := &rehearsal{session: s, parts: map[link.Parent][]*part{}, steps: map[string][]step{}}
+	for _, p := range slices.Concat(proposals, launches) {
+		r.propose(p)
+	}
+	outcomes, err := cloud.Gather(r.parents, func(parent link.Parent) (map[string][]step, error) { return r.run(ctx, parent) })
+	for _, outcome := range outcomes {
+		for holder, steps := range outcome {
+			r.steps[holder] = append(r.steps[holder], steps...)
+		}
+	}
+	return r.steps, err
+}
+
+// propose takes an owner through its request, as one stage in which all goes well.
+func (r *rehearsal) propose(p launch.Proposal) {
+	o, now := p.Owner, time.Now()
+	claims := slices.DeleteFunc(slices.Concat(p.Request.Stages...), func(c link.Claim) bool { return r.setAside(o.ID, c) })
+	parts := map[link.Parent]*part{}
+	partOf := func(c *link.Claim) *part {
+		parent := c.Parent
+		if c.Parent = (link.Parent{}); parts[parent] == nil {
+			if parts[parent] = (&part{owner: o.ID, held: map[plan.Identity]bool{}}); r.parts[parent] == nil {
+				r.parents = append(r.parents, parent)
+			}
+			r.parts[parent] = append(r.parts[parent], parts[parent])
+		}
+		return parts[parent]
+	}
+	stays := map[plan.Identity]bool{}
+	for _, c := range claims {
+		stays[plan.Identify(c)] = true
+		partOf(&c)
+	}
+	earlier := o.Held
+	if o.Request.Making() { // the links of a request that this one supersedes go too
+		earlier = slices.Concat(earlier, slices.Concat(o.Request.Stages[:o.Request.Stage+1]...))
+	}
+	for _, c := range earlier {
+		id := plan.Identify(c)
+		if part := partOf(&c); !stays[id] && !part.held[plan.Identify(c)] {
+			part.given = append(part.given, c)
+		}
+		parts[id.Parent].held[plan.Identify(c)] = true
+	}
+	p.Request.Stages = [][]link.Claim{claims}
+	o.Begin(p.Request, "", now)
+	for parent, part := range parts {
+		part.making = o.Wish(parent)
+	}
+	if o.Request.Making() {
+		for step, pending := o.Step, slices.Clone(o.Pending); len(pending) > 0; pending = pending[1:] {
+			o.Report(pending[0], step, plan.Report{Finished: true}, now)
+		}
+	}
+	for parent, part := range parts {
+		part.made = o.Wish(parent)
+	}
+}
+
+// setAside gives a claim its step at once, if no read can say more about it.
+func (r *rehearsal) setAside(owner string, c link.Claim) bool {
+	s := step{Action: actTemporary, Parent: r.parentName(c.Parent), Member: memberName(c.Parent, c.Slot, c.Value), Note: "only while the request lasts"}
+	switch {
+	case strings.HasPrefix(c.Parent.ID, "${") || strings.HasPrefix(c.Value, "${"):
+		s.Action, s.Note = actUnknown, "it depends on an earlier step"
+	case c.Pause:
+		s.Note = "it is drained, and put back afterwards"
+	case c.Until == 0:
+		return false
+	}
+	holder := cmp.Or(c.Group, owner)
+	r.steps[holder] = append(r.steps[holder], s)
+	return true
+}
+
+// scene is one parent's part of a rehearsal.
+type scene struct {
+	book   *plan.Book
+	read   plan.Read
+	writes map[string]plan.Write
+	// ours are the slots whose links Belay made, and holders those who claim them.
+	ours    map[string]bool
+	holders map[string][]claimView
+}
+
+func (r *rehearsal) run(ctx context.Context, parent link.Parent) (map[string][]step, error) {
+	kind, ok := r.Engine.Kinds[parent.Kind]
+	if !ok {
+		return nil, problem("this belay does not know parents of kind %q: use the one that came with the provider", parent.Kind)
+	}
+	doc, err := r.ledger.Book(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	// The deploy comes later, by when reads will show the provider's last write.
+	s := &scene{book: &doc.Value, read: plan.Read{At: time.Now().Add(plan.Settle)}, ours: map[string]bool{}}
+	for slot, record := range s.book.Records {
+		s.ours[slot] = record.Ours
+	}
+	for _, part := range r.parts[parent] {
+		s.book.Sync(part.owner, part.making)
+	}
+	if tracked := s.book.Links(); len(tracked) > 0 {
+		if s.read.View, err = patiently(ctx, func() (link.View, error) { return kind.Observe(ctx, parent, tracked) }); err != nil {
+			return nil, err
+		}
+	}
+	steps, name := map[string][]step{}, r.parentName(parent)
+	add := func(owner string, c link.Claim, action, note string) {
+		if holder := cmp.Or(c.Group, owner); action != "" {
+			steps[holder] = append(steps[holder], step{action, name, memberName(parent, c.Slot, c.Value), note})
+		}
+	}
+	s.plan(kind.Traits())
+	for _, part := range r.parts[parent] {
+		for _, stake := range part.making.Stakes {
+			if stake.Asked || stake.Carried {
+				action, note := s.gain(part, stake)
+				add(part.owner, stake.Claim, action, note)
+			}
+		}
+	}
+	for _, part := range r.parts[parent] {
+		s.book.Sync(part.owner, part.made)
+	}
+	s.plan(kind.Traits())
+	for _, part := range r.parts[parent] {
+		for _, c := range part.given {
+			action, note := s.loss(part, c)
+			add(part.owner, c, action, note)
+		}
+	}
+	return steps, nil
+}
+
+func (s *scene) plan(traits link.Traits) {
+	s.writes, s.holders = map[string]plan.Write{}, map[string][]claimView{}
+	for _, write := range s.book.Plan(traits, s.read).Writes {
+		s.writes[write.Slot] = write
+	}
+	for _, l := range links(s.book) {
+		s.holders[l.Member] = slices.DeleteFunc(l.Claims, func(c claimView) bool { return c.Leaving || c.Verify })
+	}
+}
+
+// gain words what the planner decided about a claim that is asked for.
+func (s *scene) gain(p *part, stake *plan.Stake) (action, note string) {
+	seen, status := s.read.Slots[stake.Slot], stake.Status
+	write, written := s.writes[stake.Slot]
+	warnings := strings.Join(status.Warnings, "; ")
+	switch {
+	case stake.Carried:
+		return actKeep, warnings
+	case status.Outlook != "" || s.read.Gone:
+		return actFail, status.Reason
+	case stake.Verify:
+		return actVerify, status.Reason
+	case written && write.Intent.Op == plan.Attach && seen.State.Present() && seen.Value != stake.Value:
+		return actReplace, "it is now " + seen.Value
+	case written && write.Intent.Op == plan.Attach:
+		return actAttach, ""
+	case !seen.State.Present() || seen.Value != stake.Value:
+		if status.Passed {
+			return actLeave, warnings
+		}
+		return actAttach, "it has to wait: " + status.Reason
+	case p.held[plan.Identify(stake.Claim)]:
+		return actKeep, sentence("it is verified again", status.Reason, warnings)
+	case s.ours[stake.Slot]:
+		return actShare, sentence("Belay has attached it already", status.Reason, warnings)
+	}
+	return actAdopt, sentence("it is there already, and stays on delete", status.Reason, warnings)
+}
+
+// loss words what the planner decided about a claim that is given up.
+func (s *scene) loss(p *part, c link.Claim) (action, note string) {
+	write, written := s.writes[c.Slot]
+	others := linkView{Claims: s.holders[c.Slot]}
+	switch {
+	case slices.ContainsFunc(others.Claims, func(other claimView) bool { return other.Owner == p.owner && other.Rule == c.Group }):
+		return "", "" // its new value has a step
+	case len(others.Claims) > 0:
+		return actLeave, "it is held by " + others.holders()
+	case written && write.Intent.Op == plan.Detach && write.Ours:
+		return actRemove, prefixed("it goes back to ", write.Prior)
+	case c.Verify:
+		return actLeave, "it was only verified"
+	case !s.ours[c.Slot]:
+		return actLeave, "it was there before Belay"
+	case !s.read.Slots[c.Slot].State.Present():
+		return actLeave, "it is gone already"
+	}
+	return actLeave, "it stays, and is no longer Belay's"
+}
+
+// printSteps lists steps. Links that are only kept are counted, if there are many.
+func printSteps(p *printer, steps []step, all bool) {
+	var rows [][]string
+	for _, s := range steps {
+		if all || len(steps) <= screenful || s.Action != actKeep || s.Note != "" {
+			rows = append(rows, []string{s.Action, strings.TrimPrefix(s.Member+prefixed(" on ", s.Parent), " on "), s.Note})
+		}
+	}
+	p.table("  ", nil, rows)
+	if hidden := len(steps) - len(rows); hidden > 0 {
+		p.line("  %s kept; --all lists them", count(hidden, "link"))
+	}
+}

@@ -1,0 +1,281 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/customresource"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/resolve"
+)
+
+// inquiry finds what a name means, and gathers all that bears on it. The ledger
+// must be readable; what else cannot be read becomes a note.
+type inquiry struct {
+	*survey
+	flags viewFlags
+	known []link.Parent
+}
+
+func (q *inquiry) find(ctx context.Context, name string) (subjects []subject, err error) {
+	if parsed, err := arn.Parse(name); err == nil && parsed.Service == "cloudformation" && parsed.Region != q.Region {
+		return nil, misuse("that stack is in %s: add --region %[1]s", parsed.Region)
+	}
+	if q.known, err = q.ledger.Parents(ctx); err != nil {
+		return nil, err
+	}
+	if id := instanceID(name); id != "" {
+		return q.instance(ctx, id)
+	}
+	if subjects, err = q.stack(ctx, name); err != nil {
+		return nil, err
+	}
+	for _, parent := range q.known {
+		if id := q.Engine.ResourceID(parent); name == parent.Key() || name == id || strings.EqualFold(shortID(name), shortID(id)) && !(arn.IsARN(name) && arn.IsARN(id)) {
+			s, err := q.parent(ctx, parent)
+			if err != nil {
+				return nil, err
+			}
+			subjects = append(subjects, s)
+		}
+	}
+	if len(subjects) > 0 {
+		return subjects, nil
+	}
+	return q.named(ctx, name)
+}
+
+// instanceID returns the id in an instance's id, ARN or owner id, or "".
+func instanceID(name string) string {
+	if id := strings.ToLower(name[strings.LastIndex(name, "/")+1:]); resolve.IsID(id, "i") {
+		return id
+	}
+	return ""
+}
+
+// named explains the instances with a Name tag.
+func (q *inquiry) named(ctx context.Context, name string) (subjects []subject, err error) {
+	ids, err := q.tagged(ctx, "Name", name)
+	if most := q.flags.most(5); len(ids) > most {
+		return nil, problem("%d instances are named %q, such as %s: give an id, or add --all", len(ids), name, link.Summarize(ids, ", "))
+	}
+	found, unread := cloud.Gather(ids, func(id string) ([]subject, error) { return q.instance(ctx, id) })
+	return slices.Concat(found...), errors.Join(err, unread)
+}
+
+func (q *inquiry) tagged(ctx context.Context, key, value string) (ids []string, err error) {
+	err = q.Clients.EachInstance(ctx, q.Region, []types.Filter{cloud.Filter("tag:"+key, cloud.Literal(value))}, func(i types.Instance) {
+		ids = append(ids, aws.ToString(i.InstanceId))
+	})
+	slices.Sort(ids)
+	return ids, err
+}
+
+// chosen reads the links that keep chooses. It finds their parents in the
+// ledger first, so that no other parent costs a call to AWS.
+func (q *inquiry) chosen(ctx context.Context, keep func(link.Parent, linkView) bool) ([]parentView, error) {
+	views, err := (&survey{session: q.session, stored: true}).parents(ctx, q.known, keep)
+	if err != nil || q.stored {
+		return views, err
+	}
+	parents := make([]link.Parent, len(views))
+	for i, view := range views {
+		parents[i] = view.parent
+	}
+	return q.parents(ctx, parents, keep)
+}
+
+func (s *subject) unread(what string, err error) {
+	if err != nil {
+		s.Notes = append(s.Notes, what+" could not be read: "+cause(err))
+	}
+}
+
+func (q *inquiry) instance(ctx context.Context, id string) ([]subject, error) {
+	s := subject{Kind: "instance", Name: id}
+	owner, err := q.ledger.Owner(ctx, link.InstanceOwner(id))
+	if err != nil {
+		return nil, err
+	}
+	s.Parents, err = q.chosen(ctx, func(parent link.Parent, l linkView) bool {
+		member, _, _ := strings.Cut(l.Member, ":")
+		return member == id || l.Value == id || parent.ID == id || slices.ContainsFunc(l.Claims, func(c claimView) bool { return c.Owner == owner.ID })
+	})
+	if err != nil {
+		return nil, err
+	}
+	found, err := q.Clients.Instances(ctx, q.Region, []string{id})
+	s.unread("The instance", err)
+	if instance, exists := found[id]; exists && instance.State != nil {
+		s.State = string(instance.State.Name) + prefixed(", named ", cloud.Tag(instance.Tags, "Name"))
+		s.Rules, err = q.Fleet.Explain(ctx, id)
+		if s.unread("The launch rules", err); err == nil && len(s.Rules)+len(s.Parents)+len(owner.History) == 0 {
+			s.Notes = append(s.Notes, "No stack lists it, and there are no launch rules in "+q.Region+".")
+		}
+	} else if err == nil {
+		if s.State = "gone"; len(s.Parents)+len(owner.History) == 0 && !owner.Open() {
+			return nil, nil
+		}
+	}
+	others, err := q.owners(ctx, stackOwners(s.Parents))
+	if err == nil {
+		err = q.tell(ctx, &s, append(others, owner))
+	}
+	return []subject{s}, err
+}
+
+// stackOwners returns the stacks' resources that hold the links themselves, not through a rule.
+func stackOwners(parents []parentView) []string {
+	ids := map[string]bool{}
+	for _, parent := range parents {
+		for _, l := range parent.Links {
+			for _, c := range l.Claims {
+				if c.Rule == "" {
+					ids[c.Owner] = true
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(ids))
+}
+
+// resources returns the owners that STACK, STACK/RESOURCE, a stack's ARN or an owner id stands for.
+func (s *session) resources(ctx context.Context, name string) (stack string, owners []*ledger.Owner, err error) {
+	stack, logicalID, _ := strings.Cut(shortID(name), "/")
+	exact, _ := customresource.StackResource(name)
+	if stack = cmp.Or(exact, stack); !stackName.MatchString(stack) {
+		return "", nil, nil
+	}
+	owners, err = s.ledger.StackOwners(ctx, stack)
+	return stack, slices.DeleteFunc(owners, func(o *ledger.Owner) bool {
+		_, own := customresource.StackResource(o.ID)
+		return o.ID != name && (exact != "" || logicalID != "" && !strings.EqualFold(own, logicalID))
+	}), err
+}
+
+func (q *inquiry) stack(ctx context.Context, name string) ([]subject, error) {
+	name, owners, err := q.resources(ctx, name)
+	if err != nil || name == "" {
+		return nil, err
+	}
+	s := subject{Kind: "stack", Name: name}
+	stack, err := q.Resources.Stack(ctx, name)
+	switch s.unread("The stack", err); {
+	case stack == nil && len(owners) == 0:
+		return nil, nil
+	case stack != nil:
+		s.State = string(stack.StackStatus)
+	case err == nil:
+		s.State = "deleted"
+	}
+	if len(owners) == 0 {
+		s.Notes = append(s.Notes, "Belay has had no request from it. If one is due, check its ServiceToken and run belay doctor.")
+	}
+	q.noteOrphans(ctx, &s, owners)
+	own := map[string]bool{}
+	for _, o := range owners {
+		own[o.ID] = true
+	}
+	s.Parents, err = q.chosen(ctx, func(_ link.Parent, l linkView) bool {
+		return slices.ContainsFunc(l.Claims, func(c claimView) bool { return own[c.holder()] })
+	})
+	if err != nil {
+		return nil, err
+	}
+	members, err := q.tagged(ctx, "aws:cloudformation:stack-name", name)
+	s.unread("Its instances", err)
+	launches, err := q.launches(ctx, &s, members)
+	if err == nil {
+		err = q.tell(ctx, &s, append(owners, launches...))
+	}
+	return []subject{s}, err
+}
+
+func (q *inquiry) noteOrphans(ctx context.Context, s *subject, owners []*ledger.Owner) {
+	holders := slices.DeleteFunc(slices.Clone(owners), func(o *ledger.Owner) bool { return len(o.Held) == 0 || o.Open() })
+	if len(holders) == 0 || s.State == "" {
+		return
+	}
+	present, err := q.stackResources(ctx, s.Name)
+	s.unread("Its resources", err)
+	for _, o := range holders {
+		if _, ok := present[o.ID]; !ok && err == nil {
+			s.Notes = append(s.Notes, orphanNote(o.ID))
+		}
+	}
+}
+
+// launches returns the instances whose launch is waiting or has failed, among
+// those given and those that wait on the subject's links.
+func (q *inquiry) launches(ctx context.Context, s *subject, instances []string) ([]*ledger.Owner, error) {
+	open, err := q.ledger.Shelf(ctx, ledger.ShelfOpen)
+	if err != nil {
+		return nil, err
+	}
+	waiting := map[string]bool{}
+	for _, id := range open {
+		waiting[id] = true
+	}
+	ids := map[string]bool{}
+	for _, id := range instances {
+		ids[link.InstanceOwner(id)] = true
+	}
+	for _, parent := range s.Parents {
+		for _, l := range parent.Links {
+			for _, c := range l.Claims {
+				if c.Rule != "" && waiting[c.Owner] {
+					ids[c.Owner] = true
+				}
+			}
+		}
+	}
+	owners, err := q.owners(ctx, slices.Sorted(maps.Keys(ids)))
+	if err != nil {
+		return nil, err
+	}
+	owners = slices.DeleteFunc(owners, func(o *ledger.Owner) bool {
+		return !o.Open() && !slices.ContainsFunc(o.History, func(past ledger.Outcome) bool { return !past.OK })
+	})
+	if most := q.flags.most(screenful / 2); len(owners) > most {
+		s.Notes = append(s.Notes, fmt.Sprintf("%d of %d launches that are waiting or have failed are shown; --all shows the rest.", most, len(owners)))
+		owners = owners[:most]
+	}
+	return owners, nil
+}
+
+func (q *inquiry) parent(ctx context.Context, parent link.Parent) (s subject, err error) {
+	s = subject{Kind: "parent", Name: q.parentName(parent), State: "idle"}
+	head, err := q.ledger.Head(ctx, parent.Key())
+	if err != nil {
+		return s, err
+	}
+	if head.Value.Held(time.Now()) {
+		s.State = "being worked on"
+	} else if !head.Value.Due.IsZero() {
+		s.State = "next look at " + stamp(head.Value.Due)
+	}
+	if s.Parents, err = q.parents(ctx, []link.Parent{parent}, nil); err != nil {
+		return s, err
+	}
+	owners, err := q.owners(ctx, stackOwners(s.Parents))
+	if err != nil {
+		return s, err
+	}
+	launches, err := q.launches(ctx, &s, nil)
+	if err == nil {
+		err = q.tell(ctx, &s, append(owners, launches...))
+	}
+	return s, err
+}
