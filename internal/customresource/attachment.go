@@ -63,11 +63,10 @@ func vacate(ctx context.Context, job *Job, earlier, next link.Claim) ([][]link.C
 	if err != nil || !book.Value.Removes(job.Owner.ID, []link.Link{earlier.Link}) || book.Value.Records[earlier.Slot].Prior != "" {
 		return nil, err // it is not simply this resource's to remove, and the new one will find the place taken
 	}
-	sort := device.Sorts[next.Parent.Kind]
-	if d, err := sort.Get(ctx, job.Clients, earlier.Parent); err != nil || d.Hold(earlier.Value).Holder != earlier.Value {
-		return nil, err
+	if book.Value.Records[earlier.Slot].Drifted != "" {
+		return nil, nil // it has left already
 	}
-	if d, err := sort.Get(ctx, job.Clients, next.Parent); err != nil {
+	if d, err := device.Sorts[next.Parent.Kind].Get(ctx, job.Clients, next.Parent); err != nil {
 		return nil, err
 	} else if d.ID == "" {
 		return nil, link.Wait("%s does not exist in %s: check the id and Region", job.Engine.Name(next.Parent), next.Parent.Region)

@@ -161,11 +161,25 @@ func (m *mover) serving(ctx context.Context) (links map[string][]link.Claim, dra
 }
 
 // members reads one balancer for the running instances' links. One that is not
-// healthy now need only be registered again afterwards.
+// healthy now, and that no claim wants healthy, need only be registered again.
 func (m *mover) members(ctx context.Context, kind link.Kind, parent link.Parent) (map[string][]link.Claim, error) {
-	view, err := kind.Observe(ctx, parent, nil)
+	var asked []link.Tracked // a kind need not read the health of members that nobody asks about
+	for _, move := range m.running {
+		asked = append(asked, link.Tracked{Link: link.Link{Slot: move.Parent.ID}})
+	}
+	view, err := kind.Observe(ctx, parent, asked)
 	if err != nil {
 		return nil, err
+	}
+	book, err := m.job.Engine.Ledger.Book(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	promised := map[string]bool{}
+	for _, entry := range book.Value.Entries {
+		for _, stake := range entry.Stakes {
+			promised[stake.Slot] = promised[stake.Slot] || !stake.Registered
+		}
 	}
 	var vpc string
 	found := map[string][]link.Claim{}
@@ -182,7 +196,7 @@ func (m *mover) members(ctx context.Context, kind link.Kind, parent link.Parent)
 			member = vpc + " " + member
 		}
 		if id, state := m.owners[member], view.Slots[slot].State; id != "" && state.Present() {
-			found[id] = append(found[id], link.Claim{Parent: parent, Link: link.Link{Slot: slot}, Registered: state != link.Working})
+			found[id] = append(found[id], link.Claim{Parent: parent, Link: link.Link{Slot: slot}, Registered: state != link.Working && !promised[slot]})
 		}
 	}
 	return found, nil

@@ -179,7 +179,7 @@ func (s *slot) parentGone() {
 	s.plan.Poll = s.plan.Poll || !sure
 	for _, c := range s.stakes {
 		switch {
-		case c.Carried:
+		case c.Carried || c.Pause && sure:
 			c.Status = Status{Passed: true, Warnings: []string{reason}}
 		case c.Asked && sure:
 			c.Status = Status{Outlook: link.Missing, Reason: reason + ": name one that does"}

@@ -88,7 +88,11 @@ func (m *move) vet(ctx context.Context, id, place string) error {
 }
 
 func (m *move) plug(ctx context.Context, instance, place string) error {
-	return passing(m.socket.plug(ctx, m.Clients.EC2(m.parent.Region), m.device.ID, instance, place))
+	err := m.socket.plug(ctx, m.Clients.EC2(m.parent.Region), m.device.ID, instance, place)
+	if cloud.Is(err, "InvalidParameterValue", "AttachmentLimitExceeded") { // what is in the way may be leaving
+		return link.Doubt("%s cannot take it (%s): check %s, and what else the instance has attached", instance, cloud.Cause(err), m.socket.property())
+	}
+	return passing(err)
 }
 
 // passing turns a refusal that a lagging read explains into a wait for the next read.
