@@ -63,6 +63,13 @@ func Targets(ctx context.Context, job *Job, t *spec.Targets) (Order, error) {
 		}
 		order.Follow = order.Follow || member.VpcEndpoint != ""
 	}
+	// Members that are kept stop being Belay's, and keep a load balancer that way.
+	if b.parent.Kind == classic.Name && t.Mode != spec.ModeVerify && t.OnDelete != spec.DeleteKeep {
+		alive, err := keepAlive(ctx, job, b.Region, order.ResourceID)
+		if claims = append(claims, alive...); err != nil {
+			return Order{}, err
+		}
+	}
 	order.Stages = [][]link.Claim{claims}
 	return order, nil
 }

@@ -52,9 +52,6 @@ func aim(in *ec2.ReplaceRouteInput, target string) bool {
 	return ok
 }
 
-// Takes reports whether a route can point at an id or ARN.
-func Takes(target string) bool { return aim(new(ec2.ReplaceRouteInput), target) }
-
 // point makes the route lead to a target. One that exists is replaced in a
 // single call, so its traffic always has somewhere to go.
 func (k Kind) point(ctx context.Context, parent link.Parent, c link.Change, target string) (err error) {
