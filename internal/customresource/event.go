@@ -71,12 +71,13 @@ func (e event) waiter() link.Waiter {
 }
 
 // issued returns when CloudFormation made the request, which is when it signed
-// the response URL. A throttled invocation can arrive hours after that.
-func (e event) issued(now time.Time) time.Time {
+// the response URL. A throttled invocation can arrive hours after that. An
+// emulator's URL has no date, so its requests count from their arrival.
+func (e event) issued() (at time.Time, dated bool) {
 	if u, err := url.Parse(e.ResponseURL); err == nil {
 		if at, err := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date")); err == nil {
-			return at
+			return at, true
 		}
 	}
-	return now.Truncate(time.Second)
+	return time.Now().Truncate(time.Second), false
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -54,26 +55,23 @@ func (h *Handler) Handle(ctx context.Context, raw json.RawMessage) error {
 	if e.ResourceType == TypeCapabilities {
 		return h.answer(ctx, e, cloud.Retry(work, time.Minute, func() error { return h.guard(work, e) }))
 	}
-	t := newTiming(e.issued(time.Now()), spec.ParseCommon(e.ResourceProperties))
+	issued, dated := e.issued()
+	t := newTiming(issued, spec.ParseCommon(e.ResourceProperties))
 	var request ledger.Request
 	refusal := cloud.Retry(work, min(time.Until(cloud.End(work))/2, time.Until(t.limit)), func() (err error) {
 		request, err = h.prepare(work, e, t)
 		return err
 	})
 	// Lambda runs the function again after an error, which gives an outage time to pass.
-	retried := time.Since(t.issued) < lastAttempt && time.Until(t.limit) > lastAttempt && t.issued.Equal(e.issued(time.Time{}))
+	retried := dated && time.Since(issued) < lastAttempt && time.Until(t.limit) > lastAttempt
 	if refusal != nil && !cloud.Explain(refusal).Outlook.Final() && retried {
 		return fmt.Errorf("%s of %s: %s", e.RequestType, link.OwnerName(e.owner()), cloud.Cause(refusal))
 	}
 	request.ID, request.Action, request.Waiters = e.RequestID, string(e.RequestType), []link.Waiter{e.waiter()}
-	stored := false
 	err := cloud.Retry(work, time.Minute, func() error {
-		return h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) {
-			stored = stored || o.Knows(request.ID)
-			admit(o, request, t.issued, refusal)
-		})
+		return h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) { admit(o, request, issued, refusal) })
 	})
-	if err == nil || stored || retried && !cloud.Explain(err).Outlook.Final() {
+	if err == nil || retried && !cloud.Explain(err).Outlook.Final() {
 		return err
 	}
 	return h.answer(ctx, e, fmt.Errorf("the request could not be stored: %s. Run belay doctor, then deploy again", cloud.Cause(err)))
@@ -99,6 +97,12 @@ func admit(o *ledger.Owner, request ledger.Request, issued time.Time, refusal er
 
 // prepare works a request out. It only reads, so a refusal changes nothing.
 func (h *Handler) prepare(ctx context.Context, e event, t timing) (request ledger.Request, err error) {
+	defer func() { // or the stack would wait an hour to hear of it
+		if cause := recover(); cause != nil {
+			h.Engine.Log.ErrorContext(ctx, "a request caused a panic", "stack", string(debug.Stack()))
+			err = link.Fail("Belay has a fault (%v), and changed nothing: please report it with the function's log", cause)
+		}
+	}()
 	job := &Job{Resolver: h.Resolver, Engine: h.Engine, StackID: e.StackID}
 	var resource spec.Resource
 	if e.RequestType != cfn.RequestDelete {

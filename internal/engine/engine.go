@@ -42,18 +42,18 @@ type Engine struct {
 // Submit changes each owner with one conditional write, wakes the parents that
 // must act, and sends any verdict that the change has reached. Repeating a
 // change repeats the waking and the sending, so change should do nothing to an
-// owner that already has the request.
+// owner that already has the request. An error means that a change was not stored.
 func (e *Engine) Submit(ctx context.Context, owners []string, change func(*ledger.Owner)) error {
 	changed, err := cloud.Gather(owners, func(id string) (*ledger.Owner, error) { return e.Ledger.Update(ctx, id, change) })
 	changed = slices.DeleteFunc(changed, func(o *ledger.Owner) bool { return o == nil })
-	err = errors.Join(err, e.push(ctx, changed, link.Parent{}))
+	e.push(ctx, changed, link.Parent{})
 	_ = cloud.Each(changed, func(o *ledger.Owner) error { e.deliver(ctx, o); return nil })
 	return err
 }
 
 // push tells the parents that owners are waiting on, or have left loose ends
-// with, to read them again. A crash here is made good by the sweep.
-func (e *Engine) push(ctx context.Context, owners []*ledger.Owner, except link.Parent) error {
+// with, to read them again. A failure here is made good by the sweep.
+func (e *Engine) push(ctx context.Context, owners []*ledger.Owner, except link.Parent) {
 	var letters []letter
 	for _, o := range owners {
 		for _, parent := range o.Pending {
@@ -65,7 +65,9 @@ func (e *Engine) push(ctx context.Context, owners []*ledger.Owner, except link.P
 			}
 		}
 	}
-	return e.post(ctx, slices.DeleteFunc(letters, func(l letter) bool { return l.parent == except }))
+	if err := e.post(ctx, slices.DeleteFunc(letters, func(l letter) bool { return l.parent == except })); err != nil {
+		e.Log.WarnContext(ctx, "a parent was not woken", "error", cloud.Cause(err))
+	}
 }
 
 type letter struct {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +18,9 @@ func (e *Engine) judge(parent link.Parent, entry *plan.Entry, now time.Time) pla
 	terms := plan.Terms{Parent: e.Name(parent), Spare: entry.Spare}
 	if entry.Late(now) {
 		terms.Late = fmt.Sprintf("still so after %s: put that right, or raise Timeout", entry.Due.Sub(entry.Began).Round(time.Second))
+	}
+	if len(entry.Refused) > 0 {
+		return plan.JudgeFull(entry.Refused, terms)
 	}
 	if entry.Making {
 		return plan.Judge(entry.Stakes, terms)
@@ -58,7 +60,8 @@ func (s *session) report(ctx context.Context) (failed map[string]bool, err error
 			s.state.Answers = append(s.state.Answers, owner.ID)
 		}
 	}
-	return failed, errors.Join(err, s.push(ctx, moved, s.parent))
+	s.push(ctx, moved, s.parent)
+	return failed, err
 }
 
 func (s *session) leaving(owner string) []*plan.Stake {

@@ -147,7 +147,7 @@ func (s *session) verify(ctx context.Context) error {
 			}
 		} else {
 			s.sendMeanwhile(ctx)
-			if err := cloud.Sleep(ctx, min(time.Until(plan.Earliest(due, s.nextEarly())), mailCheck)); err != nil {
+			if err := cloud.Sleep(ctx, time.Until(plan.Earliest(plan.Earliest(due, s.nextEarly()), s.nextMailCheck()))); err != nil {
 				return err
 			}
 		}
@@ -195,6 +195,13 @@ func (s *session) tick(ctx context.Context) error {
 		return s.flush(ctx)
 	}
 	return s.discardMail(ctx)
+}
+
+// nextMailCheck returns when to look for new work, which is of no use before
+// the rate limit allows a read or a write.
+func (s *session) nextMailCheck() time.Time {
+	now := time.Now()
+	return later(now.Add(mailCheck), plan.Earliest(s.pace.nextWrite(now), s.pace.nextPoll(len(s.awaiting))))
 }
 
 // nextEarly returns when new members may be registered ahead of the next read, if they may.

@@ -135,6 +135,10 @@ func (f Fleet) resolveAttach(ctx context.Context, r resolve.Resolver, rule *Rule
 
 func balancer(ctx context.Context, r resolve.Resolver, vpc string, a spec.Attach) ([]link.Claim, error) {
 	claim := link.Claim{Link: link.Link{Slot: Instance}, Verify: a.Mode == spec.ModeVerify, Registered: a.WaitFor == spec.WaitRegistered}
+	if claim.Verify {
+		// The group takes its own instances out with no event, which would read as drift if the claim were held.
+		claim.Until = Serve + 1
+	}
 	var in *string
 	if a.LoadBalancer != "" {
 		found, err := r.Classic(ctx, a.LoadBalancer)

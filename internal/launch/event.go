@@ -65,6 +65,8 @@ func parseEvent(raw json.RawMessage, region string) (h hint, ok bool) {
 		h = hint{Instance: detail.Instance, Spot: event.Time}
 	case "aws.autoscaling EC2 Instance-launch Lifecycle Action", "aws.autoscaling EC2 Instance-terminate Lifecycle Action":
 		h = hint{Instance: detail.Member, Hook: true}
+	case "aws.autoscaling EC2 Instance Launch Successful": // the only sign that a running instance has left a warm pool
+		h = hint{Instance: detail.Member}
 	case "aws.tag Tag Change on Resource":
 		h.Tags = map[string]string{}
 		for _, key := range detail.ChangedTags {

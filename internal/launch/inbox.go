@@ -118,15 +118,13 @@ func (r *reader) round(ctx context.Context) (left int, err error) {
 	}
 	for batch := range slices.Chunk(letters, batchSize) {
 		if time.Until(cloud.End(ctx)) < lastBatch/2 {
-			return 1, nil
+			return 1, err
 		}
-		done, err := r.batch(ctx, batch)
+		done, failed := r.batch(ctx, batch)
 		left += len(batch) - len(done)
-		if err = errors.Join(err, cloud.Each(done, func(l letter) error { return l.Delete(ctx, r.Ledger) })); err != nil {
-			return left, err
-		}
+		err = errors.Join(err, failed, cloud.Each(done, func(l letter) error { return l.Delete(ctx, r.Ledger) }))
 	}
-	return left, nil
+	return left, err
 }
 
 // scanFor swaps a rule's request for a scan for a hint on each instance that it affects.

@@ -13,6 +13,9 @@ import (
 const (
 	// Settle is how long a read may lag a write.
 	Settle = 12 * time.Second
+	// MaxStakes keeps a book inside one DynamoDB item. It is five times AWS's
+	// default quota of members.
+	MaxStakes = 5000
 	// Grace is how long a problem that may be a passing one is borne.
 	Grace = 30 * time.Second
 )
@@ -35,6 +38,8 @@ type Entry struct {
 	Stakes []*Stake `json:",omitempty"`
 	// Leaving are the links that the owner has given up and that may still be there.
 	Leaving []*Stake `json:",omitempty"`
+	// Refused are the groups whose new claims did not fit in the book.
+	Refused []string `json:",omitempty"`
 	Ticket
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -66,6 +67,15 @@ func Judge(stakes []*Stake, terms Terms) Report {
 }
 
 func unread(s *Stake) bool { return s.Status.Reason == "" }
+
+// JudgeFull fails the groups whose claims a book had no room for.
+func JudgeFull(groups []string, terms Terms) Report {
+	report := Report{Failures: map[string][]string{}}
+	for _, group := range groups {
+		report.Failures[group] = []string{fmt.Sprintf("%s would have over %d claims, which is Belay's limit: spread the members over more parents", terms.Parent, MaxStakes)}
+	}
+	return report
+}
 
 // JudgeRelease reports on the links that an owner has given up.
 func JudgeRelease(leaving []*Stake, terms Terms) Report {

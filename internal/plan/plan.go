@@ -123,8 +123,8 @@ func (b *Book) Plan(traits link.Traits, read Read) Plan {
 		}
 		s.prune()
 	}
-	b.Others = nil
-	if traits.Balancer && !traits.Exclusive {
+	if traits.Balancer && !traits.Exclusive && read.Slots != nil {
+		b.Others = nil
 		for name, seen := range read.Slots {
 			if b.Records[name] == nil && seen.State != link.Absent {
 				b.Others = append(b.Others, name)

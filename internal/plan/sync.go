@@ -39,6 +39,7 @@ func (b *Book) Sync(owner string, wish Wish) {
 	for _, s := range entry.Stakes {
 		before[Identify(s.Claim)] = s
 	}
+	wish.Stakes, entry.Refused = b.fit(wish.Stakes, before)
 	wanted := make(map[Identity]bool, len(wish.Stakes))
 	for _, s := range wish.Stakes {
 		id := Identify(s.Claim)
@@ -69,6 +70,26 @@ func (b *Book) Sync(owner string, wish Wish) {
 	}
 	b.Entries[owner] = entry
 	b.tidy(owner)
+}
+
+// fit turns new stakes away if the book has no room for them all.
+func (b *Book) fit(stakes []*Stake, before map[Identity]*Stake) (fitted []*Stake, refused []string) {
+	isNew := func(s *Stake) bool { return s.Asked && before[Identify(s.Claim)] == nil }
+	if !slices.ContainsFunc(stakes, isNew) {
+		return stakes, nil
+	}
+	total := len(stakes) - len(before)
+	for _, entry := range b.Entries {
+		total += len(entry.Stakes)
+	}
+	for _, s := range stakes {
+		if total <= MaxStakes || !isNew(s) {
+			fitted = append(fitted, s)
+		} else if !slices.Contains(refused, s.Group) {
+			refused = append(refused, s.Group)
+		}
+	}
+	return fitted, refused
 }
 
 // admit gives a stake its place in the order, and its status so far.

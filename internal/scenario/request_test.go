@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/plan"
 	"github.com/belay-aws/belay/internal/sim"
 	"github.com/belay-aws/belay/internal/sim/account"
 )
@@ -340,5 +341,19 @@ func TestRequestsInFlightFinishAcrossAnUpgrade(t *testing.T) {
 		w.Redeploy(sim.Config{Capabilities: sim.AllCapabilities})
 		b.wasAt(succeeds(w, op.Wait()).Reply().At, account.Healthy, ids...)
 		equal(w, "stalls counted", len(w.Logs(`"Stalled":1`)), 1)
+	})
+}
+
+func TestAParentAtItsLimitRefusesMoreClaimsAndKeepsWorking(t *testing.T) {
+	sim.Run(t, sim.Options{Meter: true, Quiet: true}, func(w *sim.World) {
+		b, ids := newGroup(w, "web", 0), w.Servers(1000)
+		w.Home.AddMembers(b.id, ids...)
+		for i := range plan.MaxStakes / len(ids) {
+			succeeds(w, w.Stack(fmt.Sprint("web", i)).Create(b.targets(ids)))
+		}
+		r := failsWith(w, w.Stack("more").Create(b.targets(ids[:1])), "over 5000 claims")
+		atMost(w, "time to the answer", r.Reply().Took, time.Second)
+		succeeds(w, w.Stack("web0").Delete())
+		succeeds(w, w.Stack("fits").Create(b.targets(ids[:1])))
 	})
 }

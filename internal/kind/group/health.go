@@ -8,8 +8,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/link"
 )
 
@@ -35,7 +37,16 @@ func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Trac
 	}
 	for _, l := range links {
 		_, attached := view.Slots[l.Slot]
-		if !l.Awaited && !l.Removing || !attached && !l.Ours {
+		if !l.Awaited && !l.Removing {
+			continue
+		}
+		if removing, err := k.removing(ctx, parent, l.Slot); err != nil {
+			return link.View{}, err
+		} else if removing {
+			view.Slots[l.Slot] = link.Seen{State: link.Leaving, Reason: "the group is still deregistering its instances"}
+			continue
+		}
+		if !attached && !l.Ours {
 			continue
 		}
 		members, err := k.members(ctx, groups[0], l)
@@ -45,6 +56,31 @@ func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Trac
 		view.Slots[l.Slot] = judge(members, attached)
 	}
 	return view, nil
+}
+
+// removing reports whether the group is part of the way through detaching a balancer.
+func (k Kind) removing(ctx context.Context, parent link.Parent, slot string) (bool, error) {
+	client := k.Clients.AutoScaling(parent.Region)
+	var states []string
+	var err error
+	if arn.IsARN(slot) {
+		pages := autoscaling.NewDescribeLoadBalancerTargetGroupsPaginator(client, &autoscaling.DescribeLoadBalancerTargetGroupsInput{AutoScalingGroupName: &parent.ID})
+		states, err = cloud.All(ctx, pages, func(page *autoscaling.DescribeLoadBalancerTargetGroupsOutput) (states []string) {
+			for _, s := range page.LoadBalancerTargetGroups {
+				states = append(states, aws.ToString(s.State)+" "+aws.ToString(s.LoadBalancerTargetGroupARN))
+			}
+			return states
+		})
+	} else {
+		pages := autoscaling.NewDescribeLoadBalancersPaginator(client, &autoscaling.DescribeLoadBalancersInput{AutoScalingGroupName: &parent.ID})
+		states, err = cloud.All(ctx, pages, func(page *autoscaling.DescribeLoadBalancersOutput) (states []string) {
+			for _, s := range page.LoadBalancers {
+				states = append(states, aws.ToString(s.State)+" "+aws.ToString(s.LoadBalancerName))
+			}
+			return states
+		})
+	}
+	return slices.Contains(states, "Removing "+slot), err
 }
 
 type member struct {

@@ -1,0 +1,30 @@
+package customresource
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/reply"
+)
+
+func FuzzEvent(f *testing.F) {
+	paths, _ := filepath.Glob("../../events/customresource-*.json")
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		e := parseEvent(text, "000000000000")
+		e.issued()
+		body := reply.Body(e.waiter().Stack, link.Verdict{Reason: string(text)})
+		if e.malformed == nil && (strings.Count(e.owner(), "/") != 3 || len(e.owner()) > 1024 || len(body) > 4096) {
+			t.Fatalf("an event was accepted with owner %q and a reply of %d bytes", e.owner(), len(body))
+		}
+	})
+}
