@@ -54,13 +54,13 @@ type binding struct {
 
 // setUpInstances gives each machine its permissions and, with init, its commands.
 func (g *Group) setUpInstances() {
+	// Init and the report both call AWS, and CDK's group does not wait for a way there.
+	g.resource().Node().AddDependency(g.props.Vpc.SelectSubnets(g.props.VpcSubnets).InternetConnectivityEstablished)
 	var done []awsec2.UserData
 	for _, m := range g.machines() {
 		setup := g.setup(m, awscdk.Aws_STACK_NAME())
 		for _, statement := range setup.Statements {
-			if policy := m.role.AddToPrincipalPolicy(statement).PolicyDependable; policy != nil {
-				g.resource().Node().AddDependency(policy)
-			}
+			m.role.AddToPrincipalPolicy(statement)
 		}
 		if g.props.Init == nil || slices.Contains(done, m.userData) {
 			continue

@@ -84,18 +84,18 @@ func (g *Group) renderPolicies() (creation *awscdk.CfnCreationPolicy, update *aw
 func (g *Group) launchTimeout(wait time.Duration) awscdk.Duration {
 	chosen := g.props.Timeout
 	switch {
-	case chosen == nil && wait <= 0:
-		refuse(g, "the signal timeout or pause time is zero or not known at synthesis: give it a value, or set Timeout to less than it")
+	case wait < 2*time.Second:
+		refuse(g, "a signal timeout or pause time of %s leaves no time for a launch: raise it, or turn WaitOnResourceSignals off", wait)
 	case chosen == nil:
 		return awscdk.Duration_Seconds(jsii.Number((wait - min(time.Minute, wait/5)).Truncate(time.Second).Seconds()))
-	case wait > 0 && !*chosen.IsUnresolved() && readDuration(chosen.ToIsoString()) >= wait:
+	case !*chosen.IsUnresolved() && readDuration(chosen.ToIsoString()) >= wait:
 		refuse(g, "Timeout must end before CloudFormation stops waiting for a signal, after %s: "+
 			"lower it, or raise the signal timeout and the pause time", wait)
 	}
 	return chosen
 }
 
-// readDuration reads ISO 8601. It returns zero for a token.
+// readDuration reads ISO 8601, as CDK writes it.
 func readDuration(text *string) time.Duration {
 	d, err := duration.Parse(*text)
 	if err != nil {

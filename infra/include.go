@@ -15,24 +15,11 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3assets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/cloudformationinclude"
 	"github.com/aws/jsii-runtime-go"
-	"go.yaml.in/yaml/v3"
+
+	"github.com/belay-aws/belay/infra/internal/definition"
 )
 
 const module = "github.com/belay-aws/belay"
-
-// definition is what including template.yaml has to know about it.
-type definition struct {
-	Parameters map[string]struct {
-		Default       string   `yaml:"Default"`
-		AllowedValues []string `yaml:"AllowedValues"`
-	} `yaml:"Parameters"`
-	Resources map[string]struct {
-		Properties struct {
-			CodeURI       string `yaml:"CodeUri"`
-			DefinitionURI string `yaml:"DefinitionUri"`
-		} `yaml:"Properties"`
-	} `yaml:"Resources"`
-}
 
 // include fills stack from template.yaml, with assets for the files it names.
 func include(stack awscdk.Stack, source string, parameters map[string]string) error {
@@ -40,7 +27,11 @@ func include(stack awscdk.Stack, source string, parameters map[string]string) er
 	if err != nil {
 		return err
 	}
-	def, text, err := readTemplate(filepath.Join(source, "template.yaml"), parameters)
+	text, err := os.ReadFile(filepath.Join(source, "template.yaml"))
+	if err != nil {
+		return fmt.Errorf("cannot read the provider's template (%w): set SourceDir to a checkout of Belay", err)
+	}
+	def, err := definition.Settle(text, parameters)
 	if err != nil {
 		return err
 	}
@@ -52,18 +43,25 @@ func include(stack awscdk.Stack, source string, parameters map[string]string) er
 	if err := os.MkdirAll(work, 0o755); err != nil {
 		return err
 	}
-	if err := os.WriteFile(file, text, 0o644); err != nil {
+	if err := os.WriteFile(file, def.Text, 0o644); err != nil {
 		return err
 	}
-	template := cloudformationinclude.NewCfnInclude(stack, jsii.String("Template"), &cloudformationinclude.CfnIncludeProps{TemplateFile: &file})
-	for _, id := range slices.Sorted(maps.Keys(def.Resources)) {
+	ids := slices.Sorted(maps.Keys(def.Resources))
+	// CDK's classes for SAM resources lag SAM and refuse valid ones, so those go in as they are.
+	verbatim := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !strings.HasPrefix(def.Resources[id].Type, "AWS::Serverless::") })
+	template := cloudformationinclude.NewCfnInclude(stack, jsii.String("Template"), &cloudformationinclude.CfnIncludeProps{
+		TemplateFile: &file, DehydratedResources: jsii.Strings(verbatim...),
+	})
+	for _, id := range ids {
+		resource := template.GetResource(&id)
+		resource.OverrideLogicalId(&id) // CfnInclude does not do this for those
 		var property, path string
 		switch uris := def.Resources[id].Properties; {
 		case uris.DefinitionURI != "":
 			property, path = "DefinitionUri", filepath.Join(source, uris.DefinitionURI)
 		case uris.CodeURI != "":
 			property, path = "CodeUri", filepath.Join(work, id)
-			err = build(stack, source, uris.CodeURI, path, parameters["Architecture"])
+			err = build(stack, source, uris.CodeURI, path, def.Parameters["Architecture"])
 		default:
 			continue
 		}
@@ -71,7 +69,7 @@ func include(stack awscdk.Stack, source string, parameters map[string]string) er
 			return err
 		}
 		asset := awss3assets.NewAsset(stack, jsii.String(id+"Asset"), &awss3assets.AssetProps{Path: &path})
-		template.GetResource(&id).AddPropertyOverride(&property, properties{"Bucket": asset.S3BucketName(), "Key": asset.S3ObjectKey()})
+		resource.AddPropertyOverride(&property, properties{"Bucket": asset.S3BucketName(), "Key": asset.S3ObjectKey()})
 	}
 	return nil
 }
@@ -86,47 +84,6 @@ func findSource(dir string) (string, error) {
 		return "", fmt.Errorf("cannot find Belay's source (%w): run the app in its Go module, or set SourceDir to a checkout", cause)
 	}
 	return dir, nil
-}
-
-// readTemplate returns the template with values in place of its parameters,
-// and fills the defaults into values. Parameters would not do: `cdk deploy`
-// keeps their previous values whatever the app says, and CfnInclude's own
-// substitution does not reach Globals.
-func readTemplate(file string, values map[string]string) (definition, []byte, error) {
-	var def definition
-	var sections map[string]yaml.Node
-	text, err := os.ReadFile(file)
-	if err == nil {
-		err = cmp.Or(yaml.Unmarshal(text, &def), yaml.Unmarshal(text, &sections))
-	}
-	if err != nil {
-		return def, nil, fmt.Errorf("cannot read the provider's template (%w): set SourceDir to a checkout of Belay", err)
-	}
-	for name, parameter := range def.Parameters {
-		values[name] = cmp.Or(values[name], parameter.Default)
-		if allowed := parameter.AllowedValues; allowed != nil && !slices.Contains(allowed, values[name]) {
-			return def, nil, fmt.Errorf("%s cannot be %s: use one of %s", name, values[name], strings.Join(allowed, ", "))
-		}
-	}
-	delete(sections, "Parameters")
-	for name, section := range sections {
-		substitute(&section, values, name == "Conditions")
-	}
-	text, err = yaml.Marshal(sections)
-	return def, text, err
-}
-
-func substitute(node *yaml.Node, values map[string]string, inCondition bool) {
-	if value, ok := values[node.Value]; ok && node.Tag == "!Ref" {
-		// A condition cannot refer to a resource, and only asks whether there is a value.
-		if inCondition && isToken(value) {
-			value = "given"
-		}
-		*node = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
-	}
-	for _, child := range node.Content {
-		substitute(child, values, inCondition)
-	}
 }
 
 // build compiles one function into dir, with Belay's own go.mod rather than the app's.

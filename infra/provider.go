@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawssns"
 	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
 
 	"github.com/belay-aws/belay/internal/link"
 )
@@ -60,6 +61,12 @@ func NewProvider(scope constructs.Construct, id string, props *ProviderProps) *P
 	}
 	return p
 }
+
+// ServiceToken is the token for a custom resource in another stack, which has
+// to depend on this one. This package's constructs see to both.
+func (*Provider) ServiceToken() *string { return serviceToken() }
+
+func serviceToken() *string { return awscdk.Fn_ImportValue(jsii.String("BelayServiceToken")) }
 
 // parameters returns values for the template's parameters; empty means its default.
 func (props *ProviderProps) parameters() map[string]string {

@@ -90,12 +90,12 @@ func (r *Resource) define(scope constructs.Construct, id, resourceType string, o
 	all = set(all)
 	awscdk.NewCustomResource_Override(r, scope, &id, &awscdk.CustomResourceProps{
 		ResourceType:   &resourceType,
-		ServiceToken:   awscdk.Fn_ImportValue(jsii.String("BelayServiceToken")),
+		ServiceToken:   serviceToken(),
 		ServiceTimeout: o.ServiceTimeout,
 		Properties:     &all,
 	})
 	if o.Provider != nil {
-		r.Stack().AddDependency(o.Provider, jsii.String("it exports BelayServiceToken"))
+		r.Stack().AddStackDependency(o.Provider, jsii.String("it exports BelayServiceToken"))
 	}
 	validate(r, func() []string {
 		checked := set(properties{"ServiceTimeout": seconds(o.ServiceTimeout)})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	scaling "github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawsautoscaling"
 	ec2 "github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawsec2"
@@ -96,5 +95,5 @@ func (r *Resource) permit(function lambda.IFunctionRef, group elbv2.ITargetGroup
 		Principal:    jsii.String("elasticloadbalancing.amazonaws.com"),
 		SourceArn:    group.TargetGroupRef().TargetGroupArn,
 	})
-	r.Node().DefaultChild().(awscdk.CfnResource).AddDependency(permission)
+	r.Node().DefaultChild().Node().AddDependency(permission)
 }
