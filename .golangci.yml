@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [emulator]
+  build-tags: [emulator, cdk]
   allow-parallel-runners: true
 
 linters:

@@ -35,13 +35,13 @@ func newFixture(t *testing.T) *fixture {
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), Context: &map[string]any{"aws:cdk:bundling-stacks": []any{}}})
 	stack := awscdk.NewStack(app, str("App"), nil)
 	return &fixture{t, app, stack, awsec2.Vpc_FromVpcAttributes(stack, str("Vpc"), &awsec2.VpcAttributes{
-		VpcId: str("vpc-0123abcd"), VpcCidrBlock: str("10.0.0.0/16"), AvailabilityZones: jsii.Strings("us-east-1a", "us-east-1b"),
+		VpcId: str("vpc-0123abcd"), VpcCidrBlock: str("10.0.0.0/16"), AvailabilityZones: stack.AvailabilityZones(),
 		PrivateSubnetIds: jsii.Strings("subnet-0000000a", "subnet-0000000b"), PrivateSubnetRouteTableIds: jsii.Strings("rtb-0000000a", "rtb-0000000b"),
 	})}
 }
 
 func (f *fixture) image() awsec2.IMachineImage {
-	return awsec2.MachineImage_ResolveSsmParameterAtLaunch(str("image"), &awsec2.SsmParameterImageOptions{Os: awsec2.OperatingSystemType_LINUX})
+	return awsec2.MachineImage_LatestAmazonLinux2023(nil)
 }
 
 func (f *fixture) instance(id string) awsec2.Instance {

@@ -107,7 +107,7 @@ func (f *fleet) userData(s synthesised, template entry) func(string) {
 	}
 	return func(instance string) {
 		if f.Sleep(initTime); allowed {
-			f.Home.Tag(instance, map[string]string{key: result})
+			f.Home.Tag(instance, key, result)
 		}
 	}
 }
