@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/belay-aws/belay/internal/sim/live"
@@ -31,6 +32,8 @@ func TestTheCDKCLIAttachesExistingServersOnTheLocalStack(t *testing.T) {
 			t.Fatalf("cdk %v: %v\n%s", args, err, out)
 		}
 	}
+	destroy := sync.OnceFunc(func() { cdk("destroy", "--exclusively", "--force", "ExistingServers") })
+	s.Cleanup(destroy)
 	cdk("bootstrap", "aws://"+local.Account+"/"+local.Region)
 	cdk("deploy", "--exclusively", "ExistingServers", "--outputs-file", "outputs.json", "--parameters", "LoadBalancer="+n.LoadBalancer,
 		"--parameters", "First="+ids[0], "--parameters", "Second="+ids[1], "--parameters", "Third="+ids[2])
@@ -47,6 +50,6 @@ func TestTheCDKCLIAttachesExistingServersOnTheLocalStack(t *testing.T) {
 		t.Errorf("the outputs are %s (%v)", text, err)
 	}
 
-	cdk("destroy", "--exclusively", "--force", "ExistingServers")
+	destroy()
 	n.Expect()
 }

@@ -107,7 +107,7 @@ func (f *fleet) userData(s synthesised, template entry) func(string) {
 	}
 	return func(instance string) {
 		if f.Sleep(initTime); allowed {
-			f.Home.Tag(instance, key, result)
+			_ = f.Home.Tag(instance, key, result) // it fails only for an instance that has ended
 		}
 	}
 }
@@ -258,5 +258,21 @@ func TestASilentInstanceFailsBeforeCloudFormationGivesUp(t *testing.T) {
 		if r := stack.Create(f.resources(silent)...); !strings.Contains(r.Reason, "FAILURE signal") {
 			f.T.Errorf("%s: %s", r.Status, r.Reason)
 		}
+	})
+}
+
+func TestARunningGroupCanTakeUpInit(t *testing.T) {
+	s := synthesise(t, "first")
+	onModel(t, func(f *fleet, stack *sim.Stack) {
+		plain := sim.GroupSpec{Size: 2, Version: "no init"}
+		plain.Name = "web"
+		if r := stack.Create(sim.Group(s.id("AWS::AutoScaling::AutoScalingGroup"), plain)); !r.OK() {
+			f.T.Fatalf("create: %s", r.Reason)
+		}
+		// The instances that are there will never set the tag.
+		if r := stack.Update(f.resources(s)...); !r.OK() {
+			f.T.Fatalf("update: %s", r.Reason)
+		}
+		f.serving(2)
 	})
 }

@@ -35,13 +35,21 @@ const (
 
 // The words that properties take.
 const (
-	ModeAttach, ModeVerify                      = "attach", "verify"
-	DriftReport, DriftRepair                    = "report", "repair"
-	DeleteRestore, DeleteKeep                   = "restore", "keep"
-	WaitHealthy, WaitRegistered                 = "healthy", "registered"
-	FailureAbandon, FailureContinue             = "abandon", "continue"
-	ConflictFail, ConflictWarn, ConflictReplace = "fail", "warn", "replace"
-	MainTable, LocalTarget                      = "main", "local"
+	ModeAttach      = "attach"
+	ModeVerify      = "verify"
+	DriftReport     = "report"
+	DriftRepair     = "repair"
+	DeleteRestore   = "restore"
+	DeleteKeep      = "keep"
+	WaitHealthy     = "healthy"
+	WaitRegistered  = "registered"
+	FailureAbandon  = "abandon"
+	FailureContinue = "continue"
+	ConflictFail    = "fail"
+	ConflictWarn    = "warn"
+	ConflictReplace = "replace"
+	MainTable       = "main"
+	LocalTarget     = "local"
 )
 
 var types = map[string]func() Resource{
