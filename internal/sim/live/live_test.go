@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/belay-aws/belay/internal/sim/live"
 )
 
@@ -22,9 +23,17 @@ func TestExistingServersAreVerifiedSharedAndReleased(t *testing.T) {
 	live.ExistingServers(network(t))
 }
 
-// It runs alone, since the call counts are the whole account's.
-func TestAFleetJoinsInAFewBatchedCalls(t *testing.T) {
+// It runs alone, since the call counts are the whole account's. The sweep is
+// off, or it would make up for events that never arrive.
+func TestAFleetJoinsOnEventsAloneInAFewBatchedCalls(t *testing.T) {
 	s := live.Local(t)
+	bus, sweep := eventbridge.NewFromConfig(s.Config), new("belay-sweep")
+	_, err := bus.DisableRule(s.Context(), &eventbridge.DisableRuleInput{Name: sweep})
+	s.Check(err)
+	s.Cleanup(func() {
+		_, err := bus.EnableRule(s.Context(), &eventbridge.EnableRuleInput{Name: sweep})
+		s.Check(err)
+	})
 	if calls := live.Fleet(s, s.Network(), 50); calls > 25 {
 		t.Errorf("100 registrations took %d calls", calls)
 	}

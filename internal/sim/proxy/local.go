@@ -3,14 +3,8 @@ package proxy
 import (
 	"encoding/json"
 	"io"
-	"log"
 	"maps"
 	"net/http"
-	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
-	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
-	"golang.org/x/time/rate"
 )
 
 func (p *Proxy) handleLocal() {
@@ -58,29 +52,4 @@ func (p *Proxy) handleLocal() {
 func writeJSON(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(value) // only a caller who has left causes an error
-}
-
-// publish puts the model's events on MiniStack's bus. It starts a process for
-// each concurrent invocation, so a burst is spread out.
-func (p *Proxy) publish() {
-	bus, pace := eventbridge.NewFromConfig(p.upstream), rate.NewLimiter(rate.Every(5*time.Millisecond), 10)
-	for pace.Wait(p.ctx) == nil {
-		select {
-		case <-p.ctx.Done():
-		case event := <-p.events:
-			var envelope struct {
-				Resources []string
-				Detail    json.RawMessage
-			}
-			err := json.Unmarshal(event.JSON, &envelope)
-			if err == nil {
-				_, err = bus.PutEvents(p.ctx, &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{{
-					Source: &event.Source, DetailType: &event.DetailType, Resources: envelope.Resources, Detail: new(string(envelope.Detail)),
-				}}}, func(o *eventbridge.Options) { o.Region = event.Region })
-			}
-			if err != nil {
-				log.Printf("an event was lost: %v", err)
-			}
-		}
-	}
 }

@@ -60,7 +60,9 @@ func New(ctx context.Context, upstream aws.Config, accountID string) *Proxy {
 		OnEvent:     func(e account.Event) { p.events <- e },
 	})
 	context.AfterFunc(ctx, p.model.Close)
-	go p.publish()
+	for range deliverers {
+		go p.deliverEvents()
+	}
 	p.handleLocal()
 	return p
 }

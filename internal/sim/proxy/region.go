@@ -26,6 +26,7 @@ type region struct {
 	upstream aws.Config
 	mirror   *mirror
 	groups   *groups
+	bus      *bus
 	// services holds, by API version, the values whose SDK-shaped methods answer calls.
 	services map[string][]reflect.Value
 	signals  sync.Map // a chan signal by stack and logical id
@@ -39,6 +40,7 @@ func (p *Proxy) region(name string) *region {
 		r := &region{proxy: p, model: model, upstream: p.upstream.Copy()}
 		r.upstream.Region = name
 		r.mirror, r.groups = newMirror(model, r.upstream), &groups{region: r, byName: map[string]*group{}}
+		r.bus = newBus(r.upstream)
 		s := model.Services()
 		r.services = map[string][]reflect.Value{
 			versionELB:         {methods(s.ELB)},
