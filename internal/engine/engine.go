@@ -122,8 +122,10 @@ func (e *Engine) deliver(ctx context.Context, owner *ledger.Owner) {
 		if err != nil {
 			e.Log.WarnContext(ctx, "an answer was not delivered", "owner", owner.ID, "error", cloud.Cause(err))
 		}
-		// Nobody waits longer than a response URL lasts.
-		if err == nil || cloud.Explain(err).Outlook.Final() || time.Since(answer.At) > 2*time.Hour {
+		// The sweep's role may send what this one may not, and nobody waits longer
+		// than a response URL lasts.
+		denied := cloud.Denied(err) && answer.To.Notice == nil
+		if err == nil || cloud.Explain(err).Outlook.Final() && !denied || time.Since(answer.At) > 2*time.Hour {
 			sent = append(sent, answer)
 		}
 	}
