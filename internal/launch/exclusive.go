@@ -3,9 +3,13 @@ package launch
 import (
 	"context"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/belay-aws/belay/internal/device"
+	"github.com/belay-aws/belay/internal/kind/nat"
 	"github.com/belay-aws/belay/internal/kind/plug"
 	"github.com/belay-aws/belay/internal/kind/pool"
+	"github.com/belay-aws/belay/internal/kind/route"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/resolve"
 	"github.com/belay-aws/belay/internal/spec"
@@ -39,6 +43,23 @@ func exclusive(ctx context.Context, r resolve.Resolver, vpc string, a spec.Attac
 	return stages, nil
 }
 
-func natRoute(context.Context, resolve.Resolver, string, spec.Attach) (Stages, error) {
-	return Stages{}, link.Fail("this provider attaches no route on launch")
+// natRoute finds the instance's interface, sees that it forwards, and only then
+// gives it the route. Without DisableSourceDestCheck the instance has until the
+// timeout to turn the check off itself.
+func natRoute(ctx context.Context, r resolve.Resolver, vpc string, a spec.Attach) (stages Stages, err error) {
+	table, err := r.RouteTable(ctx, a.RouteTable, vpc)
+	if err != nil {
+		return stages, err
+	}
+	destinations, err := r.Destinations(ctx, []string{a.Destination})
+	if err != nil {
+		return stages, err
+	}
+	find, eni := nat.Find(r.Region, Instance, a.DeviceIndex)
+	forward, claim := nat.Forward(r.Region, eni), route.Claim(r.Region, aws.ToString(table.RouteTableId), destinations[0], eni)
+	find.Until, claim.OnConflict, claim.Verify = Plug+1, spec.Conflict(a.OnConflict), a.Mode == spec.ModeVerify
+	if claim.Verify || !a.DisableSourceDestCheck {
+		forward.Verify, forward.Until = true, Ready+1
+	}
+	return Stages{Plug: {find}, Ready: {forward}, Serve: {claim}}, nil
 }
