@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/belay-aws/belay/internal/customresource"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/spec"
@@ -130,4 +131,8 @@ func (d *deployment) remember(logicalID string) {
 func (d *deployment) owner(logicalID string) *ledger.Owner {
 	id := link.StackOwner(d.stackID, logicalID)
 	return cmp.Or(d.byID[id], &ledger.Owner{ID: id})
+}
+
+func (d *deployment) job(owner *ledger.Owner) *customresource.Job {
+	return &customresource.Job{Resolver: d.Resources.Resolver, Engine: d.Engine, StackID: d.stackID, Owner: owner}
 }

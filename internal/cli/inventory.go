@@ -163,7 +163,8 @@ func (s *session) readMembers(ctx context.Context, b *balancerView) {
 	if !ok || b.Type == classic.Name && len(b.listed) == 0 {
 		return
 	}
-	view, err := patiently(ctx, func() (link.View, error) { return kind.Observe(ctx, b.parent, nil) })
+	listed := each(b.listed, func(id string) link.Tracked { return link.Tracked{Link: link.Link{Slot: id}} })
+	view, err := patiently(ctx, func() (link.View, error) { return kind.Observe(ctx, b.parent, listed) })
 	if err != nil {
 		b.Error = cloud.Cause(err)
 	}

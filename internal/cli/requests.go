@@ -31,9 +31,15 @@ type awaitedView struct {
 	LastError              string `json:",omitempty"`
 }
 
+// waits reports whether an owner has more outstanding than an answer that is on its way.
+func waits(o *ledger.Owner) bool {
+	const delivery = 5 * time.Second
+	return o.Request != nil || len(o.Pending) > 0 || len(o.Outbox) > 0 && time.Since(o.Outbox[0].At) > delivery
+}
+
 // requests describes those of the owners that have something outstanding, oldest first.
 func (s *survey) requests(ctx context.Context, owners []*ledger.Owner) ([]requestView, error) {
-	open := slices.DeleteFunc(slices.Clone(owners), func(o *ledger.Owner) bool { return !o.Open() })
+	open := slices.DeleteFunc(slices.Clone(owners), func(o *ledger.Owner) bool { return !waits(o) })
 	views, err := cloud.Gather(open, func(o *ledger.Owner) (requestView, error) { return s.request(ctx, o) })
 	slices.SortStableFunc(views, func(a, b requestView) int { return a.Began.Compare(b.Began) })
 	return views, err

@@ -204,7 +204,7 @@ func (q *inquiry) stack(ctx context.Context, name string) ([]subject, error) {
 }
 
 func (q *inquiry) noteOrphans(ctx context.Context, s *subject, owners []*ledger.Owner) {
-	holders := slices.DeleteFunc(slices.Clone(owners), func(o *ledger.Owner) bool { return len(o.Held) == 0 || o.Open() })
+	holders := slices.DeleteFunc(slices.Clone(owners), func(o *ledger.Owner) bool { return len(o.Held) == 0 || waits(o) })
 	if len(holders) == 0 || s.State == "" {
 		return
 	}
@@ -246,7 +246,7 @@ func (q *inquiry) launches(ctx context.Context, s *subject, instances []string) 
 		return nil, err
 	}
 	owners = slices.DeleteFunc(owners, func(o *ledger.Owner) bool {
-		return !o.Open() && !slices.ContainsFunc(o.History, func(past ledger.Outcome) bool { return !past.OK })
+		return !waits(o) && !slices.ContainsFunc(o.History, func(past ledger.Outcome) bool { return !past.OK })
 	})
 	if most := q.flags.most(screenful / 2); len(owners) > most {
 		s.Notes = append(s.Notes, fmt.Sprintf("%d of %d launches that are waiting or have failed are shown; --all shows the rest.", most, len(owners)))

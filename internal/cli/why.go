@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -118,6 +119,9 @@ func (r whyReport) print(p *printer) {
 	}
 }
 
+// groupARN finds a target group's name in a stored reason, where its ARN fills a line.
+var groupARN = regexp.MustCompile(`arn:[\w:-]+:targetgroup/([\w-]+)/[0-9a-f]+`)
+
 func (r whyReport) printTimeline(p *printer, events []event) {
 	if len(events) == 0 {
 		return
@@ -136,6 +140,7 @@ func (r whyReport) printTimeline(p *printer, events []event) {
 		if e.What == "deadline" {
 			detail = due(e.At, r.At)
 		}
+		detail = groupARN.ReplaceAllString(detail, "$1")
 		rows = append(rows, []string{stamp(e.At), ownerName(e.Owner), e.Action, e.What, detail})
 	}
 	rows = rows[max(excess, 0):]

@@ -62,8 +62,8 @@ func (r *Release) Request(owner *ledger.Owner) ledger.Request {
 }
 
 // Deletion returns the request that deleting a resource would make, without its deadlines.
-func Deletion(resourceType string, properties map[string]any, owner *ledger.Owner) ledger.Request {
-	return deletion(event{Event: cfn.Event{ResourceType: resourceType, ResourceProperties: properties}}, owner)
+func (h *Handler) Deletion(ctx context.Context, job *Job, resourceType string, properties map[string]any) (ledger.Request, error) {
+	return h.undoing(ctx, job, event{Event: cfn.Event{ResourceType: resourceType, ResourceProperties: properties}})
 }
 
 // Release stores an operator's request, or refuses it and changes nothing.

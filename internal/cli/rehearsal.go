@@ -63,13 +63,14 @@ func (s *session) rehearse(ctx context.Context, proposals []launch.Proposal) (ma
 	for _, p := range slices.Concat(proposals, launches) {
 		r.propose(p)
 	}
-	outcomes, err := cloud.Gather(r.parents, func(parent link.Parent) (map[string][]step, error) { return r.run(ctx, parent) })
-	for _, outcome := range outcomes {
-		for holder, steps := range outcome {
-			r.steps[holder] = append(r.steps[holder], steps...)
-		}
+	scenes, err := cloud.Gather(r.parents, func(parent link.Parent) (*scene, error) { return r.stage(ctx, parent) })
+	if err != nil {
+		return nil, err
 	}
-	return r.steps, err
+	for _, scene := range scenes {
+		scene.play(r.steps)
+	}
+	return r.steps, nil
 }
 
 // propose takes an owner through its request, as one stage in which all goes well.
@@ -132,126 +133,6 @@ func (r *rehearsal) setAside(owner string, c link.Claim) bool {
 	holder := cmp.Or(c.Group, owner)
 	r.steps[holder] = append(r.steps[holder], s)
 	return true
-}
-
-// scene is one parent's part of a rehearsal.
-type scene struct {
-	book   *plan.Book
-	read   plan.Read
-	writes map[string]plan.Write
-	// ours are the slots whose links Belay made, and holders those who claim them.
-	ours    map[string]bool
-	holders map[string][]claimView
-}
-
-func (r *rehearsal) run(ctx context.Context, parent link.Parent) (map[string][]step, error) {
-	kind, ok := r.Engine.Kinds[parent.Kind]
-	if !ok {
-		return nil, problem("this belay does not know parents of kind %q: use the one that came with the provider", parent.Kind)
-	}
-	doc, err := r.ledger.Book(ctx, parent)
-	if err != nil {
-		return nil, err
-	}
-	// The deploy comes later, by when reads will show the provider's last write.
-	s := &scene{book: &doc.Value, read: plan.Read{At: time.Now().Add(plan.Settle)}, ours: map[string]bool{}}
-	for slot, record := range s.book.Records {
-		s.ours[slot] = record.Ours
-	}
-	for _, part := range r.parts[parent] {
-		s.book.Sync(part.owner, part.making)
-	}
-	if tracked := s.book.Links(); len(tracked) > 0 {
-		if s.read.View, err = patiently(ctx, func() (link.View, error) { return kind.Observe(ctx, parent, tracked) }); err != nil {
-			return nil, err
-		}
-	}
-	steps, name := map[string][]step{}, r.parentName(parent)
-	add := func(owner string, c link.Claim, action, note string) {
-		if holder := cmp.Or(c.Group, owner); action != "" {
-			steps[holder] = append(steps[holder], step{action, name, memberName(parent, c.Slot, c.Value), note})
-		}
-	}
-	s.plan(kind.Traits())
-	for _, part := range r.parts[parent] {
-		for _, stake := range part.making.Stakes {
-			if stake.Asked || stake.Carried {
-				action, note := s.gain(part, stake)
-				add(part.owner, stake.Claim, action, note)
-			}
-		}
-	}
-	for _, part := range r.parts[parent] {
-		s.book.Sync(part.owner, part.made)
-	}
-	s.plan(kind.Traits())
-	for _, part := range r.parts[parent] {
-		for _, c := range part.given {
-			action, note := s.loss(part, c)
-			add(part.owner, c, action, note)
-		}
-	}
-	return steps, nil
-}
-
-func (s *scene) plan(traits link.Traits) {
-	s.writes, s.holders = map[string]plan.Write{}, map[string][]claimView{}
-	for _, write := range s.book.Plan(traits, s.read).Writes {
-		s.writes[write.Slot] = write
-	}
-	for _, l := range links(s.book) {
-		s.holders[l.Member] = slices.DeleteFunc(l.Claims, func(c claimView) bool { return c.Leaving || c.Verify })
-	}
-}
-
-// gain words what the planner decided about a claim that is asked for.
-func (s *scene) gain(p *part, stake *plan.Stake) (action, note string) {
-	seen, status := s.read.Slots[stake.Slot], stake.Status
-	write, written := s.writes[stake.Slot]
-	warnings := strings.Join(status.Warnings, "; ")
-	switch {
-	case stake.Carried:
-		return actKeep, warnings
-	case status.Outlook != "" || s.read.Gone:
-		return actFail, status.Reason
-	case stake.Verify:
-		return actVerify, status.Reason
-	case written && write.Intent.Op == plan.Attach && seen.State.Present() && seen.Value != stake.Value:
-		return actReplace, "it is now " + seen.Value
-	case written && write.Intent.Op == plan.Attach:
-		return actAttach, ""
-	case !seen.State.Present() || seen.Value != stake.Value:
-		if status.Passed {
-			return actLeave, warnings
-		}
-		return actAttach, "it has to wait: " + status.Reason
-	case p.held[plan.Identify(stake.Claim)]:
-		return actKeep, sentence("it is verified again", status.Reason, warnings)
-	case s.ours[stake.Slot]:
-		return actShare, sentence("Belay has attached it already", status.Reason, warnings)
-	}
-	return actAdopt, sentence("it is there already, and stays on delete", status.Reason, warnings)
-}
-
-// loss words what the planner decided about a claim that is given up.
-func (s *scene) loss(p *part, c link.Claim) (action, note string) {
-	write, written := s.writes[c.Slot]
-	others := linkView{Claims: s.holders[c.Slot]}
-	switch {
-	case slices.ContainsFunc(others.Claims, func(other claimView) bool { return other.Owner == p.owner && other.Rule == c.Group }):
-		return "", "" // its new value has a step
-	case len(others.Claims) > 0:
-		return actLeave, "it is held by " + others.holders()
-	case written && write.Intent.Op == plan.Detach && write.Ours:
-		return actRemove, prefixed("it goes back to ", write.Prior)
-	case c.Verify:
-		return actLeave, "it was only verified"
-	case !s.ours[c.Slot]:
-		return actLeave, "it was there before Belay"
-	case !s.read.Slots[c.Slot].State.Present():
-		return actLeave, "it is gone already"
-	}
-	return actLeave, "it stays, and is no longer Belay's"
 }
 
 // printSteps lists steps. Links that are only kept are counted, if there are many.

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-aws/belay/internal/launch"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
+)
+
+// scene is one parent's part of a rehearsal.
+type scene struct {
+	parent link.Parent
+	name   string
+	traits link.Traits
+	parts  []*part
+	book   *plan.Book
+	read   plan.Read
+	// ours are the slots whose links Belay made.
+	ours map[string]bool
+	// forbidden is why the provider may not write to the parent, if it may not.
+	forbidden string
+
+	// The planner's last word: its writes, and who is left holding each slot.
+	writes  map[string]plan.Write
+	holders map[string][]claimView
+}
+
+// stage reads a parent, with the new claims in its book.
+func (r *rehearsal) stage(ctx context.Context, parent link.Parent) (*scene, error) {
+	kind, ok := r.Engine.Kinds[parent.Kind]
+	if !ok {
+		return nil, problem("this belay does not know parents of kind %q: use the one that came with the provider", parent.Kind)
+	}
+	doc, err := r.ledger.Book(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	s := &scene{parent: parent, name: r.parentName(parent), traits: kind.Traits(), parts: r.parts[parent], book: &doc.Value, ours: map[string]bool{}}
+	// The deploy comes later, by when reads will show the provider's last write.
+	s.read.At = time.Now().Add(plan.Settle)
+	for slot, record := range s.book.Records {
+		s.ours[slot] = record.Ours
+	}
+	for _, part := range s.parts {
+		s.book.Sync(part.owner, part.making)
+	}
+	if tracked := s.book.Links(); len(tracked) > 0 {
+		s.read.View, err = patiently(ctx, func() (link.View, error) { return kind.Observe(ctx, parent, tracked) })
+	}
+	if tagged, ok := kind.(link.Tagged); ok && r.config.RequiredTag != "" && !s.read.Gone && err == nil {
+		var tags map[string]string
+		if tags, err = patiently(ctx, func() (map[string]string, error) { return tagged.Tags(ctx, parent) }); !r.Engine.Permits(tags) {
+			s.forbidden = "it lacks the provider's RequiredTag, " + r.config.RequiredTag + ": add that tag"
+		}
+	}
+	return s, err
+}
+
+// play plans twice, as the provider does: to make the new links, and then to remove the old.
+func (s *scene) play(steps map[string][]step) {
+	add := func(p *part, c link.Claim, action, note string) {
+		if s.forbidden != "" && slices.Contains([]string{actAttach, actReplace, actRemove}, action) {
+			action, note = actFail, s.forbidden
+		}
+		next := step{action, s.name, memberName(s.parent, c.Slot, c.Value), note}
+		if launch.IsRule(s.parent) {
+			next.Parent = ""
+		}
+		if holder := cmp.Or(c.Group, p.owner); action != "" {
+			steps[holder] = append(steps[holder], next)
+		}
+	}
+	s.plan()
+	for _, part := range s.parts {
+		for _, stake := range part.making.Stakes {
+			if stake.Asked || stake.Carried {
+				action, note := s.gain(part, stake)
+				add(part, stake.Claim, action, note)
+			}
+		}
+	}
+	for _, part := range s.parts {
+		s.book.Sync(part.owner, part.made)
+	}
+	s.plan()
+	for _, part := range s.parts {
+		for _, c := range part.given {
+			action, note := s.loss(part, c)
+			add(part, c, action, note)
+		}
+	}
+}
+
+func (s *scene) plan() {
+	s.writes, s.holders = map[string]plan.Write{}, map[string][]claimView{}
+	for _, write := range s.book.Plan(s.traits, s.read).Writes {
+		s.writes[write.Slot] = write
+	}
+	for _, l := range links(s.book) {
+		s.holders[l.Member] = slices.DeleteFunc(l.Claims, func(c claimView) bool { return c.Leaving || c.Verify })
+	}
+}
+
+// gain words what the planner decided about a claim that is asked for.
+func (s *scene) gain(p *part, stake *plan.Stake) (action, note string) {
+	seen, status := s.read.Slots[stake.Slot], stake.Status
+	write, written := s.writes[stake.Slot]
+	warnings := strings.Join(status.Warnings, "; ")
+	switch {
+	case stake.Carried:
+		return actKeep, warnings
+	case status.Outlook != "" || s.read.Gone:
+		return actFail, status.Reason
+	case stake.Verify:
+		return actVerify, status.Reason
+	case written && launch.IsRule(s.parent) && seen.State.Present():
+		return actReplace, ""
+	case written && write.Intent.Op == plan.Attach && seen.State.Present() && seen.Value != stake.Value:
+		return actReplace, "it is now " + seen.Value
+	case written && write.Intent.Op == plan.Attach:
+		return actAttach, ""
+	case !seen.State.Present() || seen.Value != stake.Value:
+		if status.Passed {
+			return actLeave, warnings
+		}
+		return actAttach, "it has to wait: " + status.Reason
+	case p.held[plan.Identify(stake.Claim)]:
+		return actKeep, sentence("it is verified again", status.Reason, warnings)
+	case s.ours[stake.Slot]:
+		return actShare, sentence("Belay has attached it already", status.Reason, warnings)
+	}
+	return actAdopt, sentence("it is there already, and stays on delete", status.Reason, warnings)
+}
+
+// loss words what the planner decided about a claim that is given up.
+func (s *scene) loss(p *part, c link.Claim) (action, note string) {
+	write, written := s.writes[c.Slot]
+	others := linkView{Claims: s.holders[c.Slot]}
+	switch {
+	case slices.ContainsFunc(others.Claims, func(other claimView) bool { return other.Owner == p.owner && other.Rule == c.Group }):
+		return "", "" // its new value has a step
+	case len(others.Claims) > 0:
+		return actLeave, "it is held by " + others.holders()
+	case launch.IsRule(s.parent): // even with OnDelete: keep, which is about its instances
+		return actRemove, ""
+	case written && write.Intent.Op == plan.Detach && write.Ours:
+		return actRemove, prefixed("it goes back to ", write.Prior)
+	case c.Verify:
+		return actLeave, "it was only verified"
+	case !s.ours[c.Slot]:
+		return actLeave, "it was there before Belay"
+	case len(p.made.Kept) > 0:
+		return actLeave, "it stays, and is no longer Belay's"
+	}
+	return actLeave, "it is gone already, or someone else has changed it"
+}
