@@ -8,6 +8,7 @@ import (
 	elbv2 "github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawselasticloadbalancingv2"
 	iam "github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawsiam"
 	lambda "github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawslambda"
+	"github.com/aws/jsii-runtime-go"
 )
 
 // idOf returns what names a resource in a property. It returns nil for no
@@ -16,6 +17,8 @@ func idOf[T any](resource T) any {
 	switch r := any(resource).(type) {
 	case existing:
 		return r.text
+	case *LoadBalancer:
+		return r.GetAttString(jsii.String("Arn")) // it carries the Region
 	case ec2.IInstanceRef:
 		return r.InstanceRef().InstanceId
 	case ec2.IVolumeRef:

@@ -159,7 +159,7 @@ func TestALoadBalancerCanBeTheParentOfTargets(t *testing.T) {
 	f.gateway().Node().AddDependency(infra.NewLoadBalancer(f.stack, "Adopted", &infra.LoadBalancerProps{Name: "old"}))
 	template := f.synth()
 	template.at("Resources/Gateway/DependsOn").is("[Adopted]")
-	template.at("Resources/Web/Properties/LoadBalancer").is("{Fn::GetAtt: [Front, ResourceId]}")
+	template.at("Resources/Web/Properties/LoadBalancer").is("{Fn::GetAtt: [Front, Arn]}")
 	template.at("Resources/Front/DependsOn").is("[Attached]")
 	template.at("Resources/Front/Properties").is(`{%s, Name: front, CreateIfMissing: true, Vpc: vpc-0123abcd, Scheme: internet-facing,
 		Subnets: [subnet-0000000a], SecurityGroups: [web], HealthCheck: {Target: "TCP:80", Interval: 60}, ConnectionDraining: 0, Tags: {a: b},

@@ -12,9 +12,8 @@ import (
 // anotherRegion adopts or creates a Classic load balancer in us-east-1, from
 // the names of subnets and a security group there, wherever the stack is.
 func anotherRegion(stack awscdk.Stack, belay *infra.Provider) {
-	there := infra.Options{Provider: belay, Region: "us-east-1"}
 	front := infra.NewLoadBalancer(stack, "Front", &infra.LoadBalancerProps{
-		Options:         there,
+		Options:         infra.Options{Provider: belay, Region: "us-east-1"},
 		Name:            "front",
 		CreateIfMissing: true,
 		Scheme:          infra.SchemeInternal,
@@ -27,7 +26,7 @@ func anotherRegion(stack awscdk.Stack, belay *infra.Provider) {
 		Tags:        map[string]string{"team": "web"},
 	})
 	infra.NewTargets(stack, "Web", &infra.TargetsProps{
-		Options:      there,
+		Options:      infra.Options{Provider: belay},
 		LoadBalancer: front,
 		Targets:      []infra.Target{{Instance: infra.Existing("web-1")}},
 	})
