@@ -17,6 +17,13 @@ const (
 	writesAtOnce    = 18
 )
 
+// EC2 limits each action apart, so its parents seldom compete and take no shares.
+// These keep one with many writes, such as a full route table, inside the limit.
+const (
+	ec2WritesPerSecond = 4.9
+	ec2WritesAtOnce    = 48
+)
+
 const (
 	quickestPoll = 450 * time.Millisecond
 	// manyOwners is from how many requests a poll is worth more than its delay.
@@ -91,15 +98,15 @@ func (p pacer) retryRead(problem *link.Problem, awaited bool) time.Time {
 
 // writeShare returns the parent's writes a second, and how many it may make at once.
 func (p pacer) writeShare() (rate, burst float64) {
+	if !p.traits.Balancer {
+		return ec2WritesPerSecond, ec2WritesAtOnce
+	}
 	crowd := float64(max(1, p.Crowd))
 	return writesPerSecond / crowd, max(1, writesAtOnce/crowd)
 }
 
 // nextWrite returns the earliest time for the next write call.
 func (p pacer) nextWrite(now time.Time) time.Time {
-	if !p.traits.Balancer {
-		return now
-	}
 	rate, burst := p.writeShare()
 	return later(now, p.Wrote.Add(time.Duration(max(0, p.Debt+1-burst)/rate*float64(time.Second))))
 }

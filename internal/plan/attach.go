@@ -105,11 +105,11 @@ func (s *slot) confirm(w *Stake, same bool) Status {
 // finish handles a link that needs another Attach. If it was whole before,
 // someone else has changed it, and that is drift.
 func (s *slot) finish(w *Stake) Status {
-	spoilt := s.Shown && !w.Asked && maps.Equal(s.Options, w.Options)
-	if spoilt && !s.settled() || s.Done && s.Tries > 0 && s.at.Before(s.Retry) {
+	wasWhole := s.Shown && maps.Equal(s.Options, w.Options)
+	if wasWhole && !s.settled() || s.Done && s.Tries > 0 && s.at.Before(s.Retry) {
 		return s.waiting(s.seen.Reason)
 	}
-	if spoilt {
+	if wasWhole && !w.Asked {
 		if s.drift(s.seen.Reason, s.repairs(w)); !s.repairs(w) {
 			return Status{Outlook: link.Missing, Reason: s.seen.Reason}
 		}
