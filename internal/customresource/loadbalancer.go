@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -74,10 +75,19 @@ func findNamesake(ctx context.Context, job *Job, r resolve.Resolver, reference s
 	}
 	now.parent = lb.Parent(r.Region, cmp.Or(aws.ToString(described.LoadBalancerName), name))
 	proof, book, err := creation.Recorded(ctx, job.Engine.Ledger, now.parent)
-	if now.book = book; err == nil && missing == nil {
+	switch now.book = book; {
+	case err != nil:
+	case behind(book.Records[creation.Slot], missing == nil):
+		err = link.Wait("Belay is creating or deleting %s, and reads do not show that yet", job.Engine.Name(now.parent))
+	case missing == nil:
 		now.found, err = lb.Inspect(ctx, r.Clients, r.Region, described, proof)
 	}
 	return now, err
+}
+
+// behind reports whether a read contradicts a write that it may be too early to show.
+func behind(r *plan.Record, exists bool) bool {
+	return r != nil && r.Done && time.Since(r.At) < plan.Settle && exists != (r.Op == plan.Attach)
 }
 
 // maintainers returns the scopes whose claims give the load balancer its settings.

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 
 	"github.com/belay-aws/belay/internal/sim"
 	"github.com/belay-aws/belay/internal/sim/account"
@@ -72,7 +73,6 @@ func TestACreatedLoadBalancerLastsUntilItsLastClaimGoes(t *testing.T) {
 				unchanged := asItWas(w)
 				succeeds(w, w.Stack("maker").Create(front()))
 				made := frontSettings(w)
-				w.Sleep(account.MaxLag)
 				succeeds(w, w.Stack("other").Create(other(w)))
 				equal(w, "warnings", warningsOf(succeeds(w, w.Stack("maker").Delete())), "")
 				w.Settle()
@@ -157,7 +157,7 @@ func TestARefusedCreationNamesTheCureAndLeavesNothing(t *testing.T) {
 func TestAStackThatIsDeletedAndCreatedAgainAtOnceGetsANewLoadBalancer(t *testing.T) {
 	inAnyAccount(t, func(w *sim.World) {
 		unchanged := asItWas(w)
-		for _, scheme := range []string{"internal", "internal", "internet-facing"} {
+		for _, scheme := range []string{"internal", "internet-facing", "internal", "internal"} {
 			succeeds(w, w.Stack("web").Create(front(sim.Props{"Scheme": scheme})))
 			says(w, frontSettings(w), scheme, w.Stack("web").Attr("Front", "DNSName"))
 			succeeds(w, w.Stack("web").Delete())
@@ -187,7 +187,8 @@ func TestRequiredTagIsPutOnANewLoadBalancerAndGuardsIt(t *testing.T) {
 		succeeds(w, w.Stack("web").Create(front(), behindFront(w.Servers(1))))
 		says(w, frontSettings(w), `"team":"shop"`)
 		succeeds(w, w.Stack("web").Update(front()))
-		strangerDid(w, w.Home.Untag("web", "team"))
+		_, err := w.Home.Direct().ELB.RemoveTags(w.T.Context(), &elb.RemoveTagsInput{LoadBalancerNames: []string{"web"}, Tags: []classic.TagKeyOnly{{Key: aws.String("team")}}})
+		strangerDid(w, err)
 		quiet := writesNothing(w)
 		failsWith(w, w.Stack("web").Delete(), "RequiredTag")
 		quiet()

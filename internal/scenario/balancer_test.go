@@ -62,17 +62,15 @@ func TestALoadBalancerIsCreatedFromNamesAndGoesWithItsStack(t *testing.T) {
 		settings := with(healthCheck("HTTP:8080/up"), sim.Props{
 			"Scheme": "internal", "SecurityGroups": "edge", "Listeners": []any{secureListener("one")}, "Tags": sim.Props{"team": "shop"},
 		})
-		r := succeeds(w, s.Create(front(settings)))
+		r := succeeds(w, s.Create(front(settings), behindFront(ids)))
+		equal(w, "members", len(w.Home.Members("web")), 2)
 		equal(w, "ResourceId", s.Attr("Front", "ResourceId"), "web")
 		says(w, s.Attr("Front", "DNSName"), "internal-web-")
 		says(w, frontSettings(w), s.Attr("Front", "DNSName"), group, w.VPC.Subnets[0], w.VPC.Subnets[1], certificate+"one", "HTTP:8080/up",
 			`"team":"shop"`, `"ConnectionDraining":{"Enabled":true,"Timeout":300}`)
 		quiet := writesNothing(w)
-		equal(w, "warnings", warningsOf(r)+warningsOf(succeeds(w, s.Update(front(settings, sim.Props{"Revision": 2})))), "")
+		equal(w, "warnings", warningsOf(r)+warningsOf(succeeds(w, s.Update(front(settings, sim.Props{"Revision": 2}), behindFront(ids)))), "")
 		quiet()
-		w.Sleep(account.MaxLag)
-		succeeds(w, s.Update(front(settings), behindFront(ids)))
-		equal(w, "members", len(w.Home.Members("web")), 2)
 		succeeds(w, s.Delete())
 		unchanged()
 	})
@@ -96,6 +94,10 @@ func TestAnUpdateChangesInPlaceAndARollbackGoesBack(t *testing.T) {
 		says(w, frontSettings(w), s.Attr("Front", "DNSName"), group, w.VPC.Subnets[1], "HTTP:81/up", `"InstancePort":81`, ":587", certificate+"two", `"both":"2"`, `"new":"2"`, `"ConnectionDraining":{"Enabled":false`)
 		frontLacks(w, w.VPC.Subnets[0], `"old"`, ":25,")
 		equal(w, "calls that close ports (one changed, one removed)", len(w.Calls("DeleteLoadBalancerListeners"))-closed, 2)
+		quiet := writesNothing(w)
+		next.Props["Revision"] = 2 // while reads may still show the old settings
+		succeeds(w, s.Update(next))
+		quiet()
 		equal(w, "load balancers made", len(w.Calls("CreateLoadBalancer")), 1)
 	})
 }

@@ -287,16 +287,17 @@ func TestADeletedRouteIsReportedAndPutBackOnlyUnderRepair(t *testing.T) {
 	}
 }
 
-func TestAFullTableOfRoutesFitsTheDefaultTimeout(t *testing.T) {
+func TestAFullTableOfRoutesFitsTheDefaultTimeoutAndTheRateLimit(t *testing.T) {
 	sim.Run(t, enabled, func(w *sim.World) {
 		var ends []string
 		for i := range 499 { // the local route counts towards the quota of 500
 			ends = append(ends, fmt.Sprintf("172.%d.%d.0/24", 16+i/256, i%256), "main-igw")
 		}
 		unchanged := asItWas(w)
-		t.Log(succeeds(w, w.Stack("net").Create(routeTable("full", creating, routeList(ends...)))).Reply().Took, w.Account.Counts())
+		succeeds(w, w.Stack("net").Create(routeTable("full", creating, routeList(ends...))))
 		routeIs(w, w.Stack("net").Attr("Table", "ResourceId"), "172.17.242.0/24", w.VPC.Gateway)
 		succeeds(w, w.Stack("net").Delete())
+		equal(w, "throttled calls", w.Account.Counts().Throttled, 0)
 		unchanged()
 	})
 }

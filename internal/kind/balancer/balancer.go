@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -17,6 +18,7 @@ import (
 	"github.com/belay-aws/belay/internal/creation"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 )
 
 // Name is the kind's name. Its parents' ids are load balancers' names.
@@ -90,26 +92,40 @@ func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Trac
 	if err != nil {
 		return link.View{}, err
 	}
-	found, err := k.find(ctx, parent, proof, want != nil && !l.Removing)
+	found, err := k.find(ctx, parent, proof, false)
 	if found == nil || l.Removing && !found.Own {
 		return creation.View(link.Seen{}), err
 	}
-	id := arn.ARN{Partition: k.Partition, Service: "elasticloadbalancing", Region: parent.Region, AccountID: k.Account, Resource: "loadbalancer/" + parent.ID}
-	seen := link.Seen{State: link.Working, Outputs: map[string]string{"DNSName": aws.ToString(found.description.DNSName), "Arn": id.String()}}
+	seen := link.Seen{State: link.Working}
 	switch {
 	case found.Own && proof.ID == "":
-		seen.State, seen.Reason = link.Partial, "it has just been created"
-	case want == nil || l.Removing:
-	case found.Refusal(*want) != "":
-		seen.Fatal, seen.Reason = true, found.Refusal(*want)
-	case !found.Own:
-		seen.Warnings = found.Warnings(*want)
-	default:
-		if left := outstanding(found.Settings, past.goal(found.Settings, *want)); len(left) > 0 {
-			seen.State, seen.Reason = link.Partial, link.Summarize(left, "; ")
+		seen = link.Seen{State: link.Partial, Reason: "it has just been created"}
+	case found.Own && time.Since(aws.ToTime(found.description.CreatedTime)) < plan.Settle:
+		// What comes next in the stack looks it up by name, and could be told that there is none.
+		seen = link.Seen{State: link.Pending, Reason: "it is too new for every read to show it"}
+	case want != nil && !l.Removing:
+		if found, err = Inspect(ctx, k.Clients, parent.Region, found.description, proof); err != nil {
+			return link.View{}, err
 		}
+		seen = found.judge(*want, past)
 	}
+	id := arn.ARN{Partition: k.Partition, Service: "elasticloadbalancing", Region: parent.Region, AccountID: k.Account, Resource: "loadbalancer/" + parent.ID}
+	seen.Outputs = map[string]string{"DNSName": aws.ToString(found.description.DNSName), "Arn": id.String()}
 	return creation.View(seen), nil
+}
+
+// judge says how a load balancer stands with the settings wanted.
+func (f *Found) judge(want Settings, past history) link.Seen {
+	if refusal := f.Refusal(want); refusal != "" {
+		return link.Seen{State: link.Blocked, Fatal: true, Reason: refusal}
+	}
+	if !f.Own {
+		return link.Seen{State: link.Working, Warnings: f.Warnings(want)}
+	}
+	if left := outstanding(f.Settings, past.goal(f.Settings, want)); len(left) > 0 {
+		return link.Seen{State: link.Partial, Reason: link.Summarize(left, "; ")}
+	}
+	return link.Seen{State: link.Working}
 }
 
 // Attach implements link.Kind.
