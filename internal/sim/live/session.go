@@ -80,6 +80,15 @@ func On(t T, stack *local.Stack) *Session {
 	return s
 }
 
+// In opens a session like this one in another Region.
+func (s *Session) In(region string) *Session {
+	cfg := s.Config.Copy()
+	cfg.Region = region
+	other := AWS(s.T, cfg)
+	other.Stack, other.pace = s.Stack, s.pace
+	return other
+}
+
 // Context outlives an interrupt while the session cleans up.
 func (s *Session) Context() context.Context { return s.ctx }
 
