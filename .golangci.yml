@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [emulator, cdk]
+  build-tags: [emulator, cdk, moto]
   allow-parallel-runners: true
 
 linters:

@@ -1,7 +1,6 @@
 # Other people's programs: the peers that Belay is timed against, and moto.
 
 PEERS := $(call venv,peers)/terraform
-MOTO := $(call venv,moto)/moto_server
 PEERS_FLAGS ?=
 
 .PHONY: bench-peers test-moto
@@ -14,3 +13,8 @@ bench-peers: $(PEERS) local ## Time Belay, Ansible, the AWS CLI and Terraform on
 	go build -buildvcs=false -o .local/bin/peers ./internal/sim/peers
 	.local/bin/peers -peers $(dir $(<D)) $(PEERS_FLAGS)
 	go run ./internal/sim/peers/chart docs/performance.svg
+
+TEST_TARGETS += test-moto
+
+test-moto: $(MOTO) ## Run the Classic and route scenarios against moto (RUN=pattern)
+	MOTO=$(MOTO) go test -tags moto -count 1 -run '$(RUN)' ./internal/sim/moto

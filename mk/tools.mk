@@ -15,13 +15,14 @@ MINISTACK_BIN := $(call venv,ministack)
 SAM := $(SAM_BIN)/sam
 CFN_LINT := $(SAM_BIN)/cfn-lint
 MINISTACK := $(MINISTACK_BIN)/ministack
+MOTO := $(call venv,moto)/moto_server
 PYTHON := $(MINISTACK_BIN)/python
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 RIE := $(TOOLS)/rie-$(RIE_VERSION)/aws-lambda-rie
 
-$(SAM) $(MINISTACK):
+$(SAM) $(MINISTACK) $(MOTO):
 	python3 -m venv --clear $(dir $(@D))
-	$(@D)/pip install --quiet --disable-pip-version-check -r mk/requirements-$(@F).txt
+	$(@D)/pip install --quiet --disable-pip-version-check -r mk/requirements-$(@F:_server=).txt
 
 $(CFN_LINT): | $(SAM)
 $(PYTHON): | $(MINISTACK)

@@ -104,11 +104,14 @@ func (w workload) compare(s *live.Session, tools []tool, lanes []lane) map[strin
 	configure(s, timed)
 	figures, best := map[string]float64{}, math.Inf(1)
 	for _, t := range tools {
-		share := jobs
-		if t.role != verifier {
-			share = jobs[:(len(jobs)+4)/5] // no ratio rests on these, and they are slow
+		share, apart := jobs, w.apart
+		switch t.role {
+		case registrar: // it keeps the processor busy, and the health delays do not affect it
+			share, apart = jobs[:(len(jobs)+6)/7], 3*apart
+		case baseline: // it has no start-up
+			apart /= 5
 		}
-		r := t.measure(s, share, w.apart)
+		r := t.measure(s, share, apart)
 		s.Logf("  %-10s %s", t.key, r)
 		key := w.key + "_" + t.key
 		figures[key+"_runs"], figures[key+"_calls"], figures[key+"_throttled"] = float64(len(share)), r.calls, r.throttled

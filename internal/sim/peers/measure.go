@@ -35,7 +35,7 @@ type tool struct {
 	forget func(job)
 }
 
-// gaveUp is how many targets the baseline failed.
+// gaveUp is how many targets the baseline lost to throttling.
 type gaveUp int
 
 func (g gaveUp) Error() string { return fmt.Sprintf("%d handlers failed", int(g)) }

@@ -7,13 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/sim/live"
 	"github.com/belay-aws/belay/internal/sim/local"
+	"golang.org/x/sync/errgroup"
 )
 
 // programs runs the installed peers, with a home of their own so that nobody's
@@ -102,19 +103,22 @@ func (p programs) terraform(j job) func(context.Context) error {
 // so it pays for no start-up, and none is invoked again after it fails.
 func handlers(j job) func(context.Context) error {
 	return func(ctx context.Context) error {
-		var all sync.WaitGroup
-		var failed atomic.Int32
+		var all errgroup.Group
+		var throttled atomic.Int32
 		for _, id := range j.ids {
-			all.Go(func() {
-				if handle(ctx, j, id) != nil {
-					failed.Add(1)
+			all.Go(func() error {
+				err := handle(ctx, j, id)
+				if cloud.Throttled(err) {
+					throttled.Add(1)
+					return nil
 				}
+				return err
 			})
 		}
-		if all.Wait(); failed.Load() > 0 {
-			return gaveUp(failed.Load())
+		if err := all.Wait(); err != nil || throttled.Load() == 0 {
+			return err
 		}
-		return nil
+		return gaveUp(throttled.Load())
 	}
 }
 

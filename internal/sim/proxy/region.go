@@ -95,7 +95,20 @@ func (r *region) call(ctx context.Context, method reflect.Value, form url.Values
 	defer time.Sleep(trip)
 	results := method.Call([]reflect.Value{reflect.ValueOf(ctx), input})
 	err, _ := results[1].Interface().(error)
+	if err == nil {
+		showEmptyLists(results[0].Elem())
+	}
 	return results[0].Interface().(smithy.Serializable), err
+}
+
+// showEmptyLists makes a reply name the lists that it has nothing in, as AWS's
+// do. Programs in other languages count on finding them.
+func showEmptyLists(output reflect.Value) {
+	for _, field := range output.Fields() {
+		if field.Kind() == reflect.Slice && field.IsNil() {
+			field.Set(reflect.MakeSlice(field.Type(), 0, 0))
+		}
+	}
 }
 
 // recoverAs turns a builder's panic, such as for an unknown subnet, into its error.
