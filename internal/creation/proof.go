@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// Slot is the one slot of such a parent, and Exists is what it holds.
-	Slot, Exists = "setup", "exists"
+	// Slot is the one slot of such a parent.
+	Slot = "setup"
 	// Tag carries a Proof's token on the resource.
 	Tag = "belay:creation"
 	// Option is set in a claim that may create the resource. Any other claim
@@ -23,11 +23,14 @@ const (
 	Option = "create"
 )
 
+// exists is the one value that the slot can hold.
+const exists = "exists"
+
 const tokenNote, beganNote, idNote = "token", "began", "id"
 
 // Claim returns the claim that a resource exist.
 func Claim(parent link.Parent) link.Claim {
-	return link.Claim{Parent: parent, Link: link.Link{Slot: Slot, Value: Exists, Options: map[string]string{}}}
+	return link.Claim{Parent: parent, Link: link.Link{Slot: Slot, Value: exists, Options: map[string]string{}}}
 }
 
 // View is a parent whose slot reads as given.
@@ -35,7 +38,7 @@ func View(seen link.Seen) link.View {
 	if seen.State == link.Absent {
 		seen.Reason = "it does not exist"
 	} else {
-		seen.Value = Exists
+		seen.Value = exists
 	}
 	return link.View{Slots: map[string]link.Seen{Slot: seen}}
 }

@@ -23,7 +23,7 @@ import (
 type routing struct {
 	resolve.Resolver
 	*spec.RouteTable
-	region, vpc string
+	vpc string
 	// found is the table, unless it has yet to be created.
 	found *types.RouteTable
 	// id is the table's id, or a placeholder for it.
@@ -37,7 +37,6 @@ type routing struct {
 // then its subnets, so that none moves to a table that cannot carry its traffic.
 func RouteTable(ctx context.Context, job *Job, t *spec.RouteTable) (Order, error) {
 	r := &routing{Resolver: job.For(t.Region, t.RouteTable, t.Vpc), RouteTable: t}
-	r.region = r.Resolver.Region
 	if err := r.find(ctx); err != nil {
 		return Order{}, err
 	}
@@ -105,7 +104,7 @@ func (r *routing) existence(ctx context.Context, job *Job) ([]link.Claim, error)
 	if r.found != nil {
 		name = cloud.Tag(r.found.Tags, "Name")
 	}
-	c := creation.Claim(table.Parent(r.region, r.vpc, name))
+	c := creation.Claim(table.Parent(r.Region, r.vpc, name))
 	switch {
 	case r.creates():
 		c.Options[creation.Option] = "true"
@@ -133,7 +132,7 @@ func (r *routing) routes() (claims []link.Claim, warnings []string) {
 				i, r.destinations[i], r.vpc, strings.Join(r.blocks, " and ")))
 			continue
 		}
-		c := route.Claim(r.region, r.id, r.destinations[i], r.targets[i])
+		c := route.Claim(r.Region, r.id, r.destinations[i], r.targets[i])
 		c.Verify, c.OnConflict = member.Mode == spec.ModeVerify, spec.Conflict(r.OnConflict)
 		claims = append(claims, c)
 	}
@@ -142,9 +141,9 @@ func (r *routing) routes() (claims []link.Claim, warnings []string) {
 
 func (r *routing) associations(subnets []string) (claims []link.Claim) {
 	for _, id := range subnets {
-		c := subnet.Claim(r.region, id, r.id)
+		c := subnet.Claim(r.Region, id, r.id)
 		if c.Verify, c.OnConflict = r.Mode == spec.ModeVerify, spec.Conflict(r.OnConflict); c.Verify && resolve.IsMain(*r.found) {
-			c = subnet.VerifyMain(r.region, id, r.id)
+			c = subnet.VerifyMain(r.Region, id, r.id)
 		}
 		claims = append(claims, c)
 	}

@@ -94,6 +94,31 @@ func TestALoadBalancerIsDeletedOnlyAfterItsMembersHaveDrained(t *testing.T) {
 	})
 }
 
+func TestALoadBalancerThatARuleStillFillsGoesOnceTheRuleHas(t *testing.T) {
+	sim.Run(t, enabled, func(w *sim.World) {
+		id := fleetRunning(w, 1)[0]
+		unchanged := asItWas(w)
+		succeeds(w, w.Stack("maker").Create(front(sim.Props{"Timeout": 60})))
+		succeeds(w, w.Stack("rule").Create(fleetRule(w, nil, sim.Props{"LoadBalancer": "web"})))
+		failsWith(w, w.Stack("maker").Delete(), "cannot be deleted", id)
+		equal(w, "members", len(w.Home.Members("web")), 1)
+		succeeds(w, w.Stack("rule").Delete())
+		w.Sleep(20 * time.Minute)
+		unchanged()
+		succeeds(w, w.Stack("maker").Delete())
+	})
+}
+
+func TestAnotherStackTakesTheSettingsOverOnceTheCreatorHasGone(t *testing.T) {
+	sim.Run(t, enabled, func(w *sim.World) {
+		succeeds(w, w.Stack("maker").Create(front()))
+		says(w, warningsOf(succeeds(w, w.Stack("heir").Create(front(healthCheck("HTTP:80/up"))))), "TCP:80", "HTTP:80/up")
+		succeeds(w, w.Stack("maker").Delete())
+		equal(w, "warnings", warningsOf(succeeds(w, w.Stack("heir").Update(front(healthCheck("HTTP:80/up"), sim.Props{"Revision": 2})))), "")
+		says(w, frontSettings(w), "HTTP:80/up")
+	})
+}
+
 func TestRenamingTheLogicalIdKeepsTheLoadBalancerAndGoesOnUpdatingIt(t *testing.T) {
 	sim.Run(t, enabled, func(w *sim.World) {
 		unchanged, s := asItWas(w), w.Stack("web")
@@ -112,9 +137,9 @@ func TestTwoRequestsAtOnceEachSeeTheirOwnSettings(t *testing.T) {
 	sim.Run(t, enabled, func(w *sim.World) {
 		succeeds(w, w.Stack("maker").Create(front()))
 		w.Settle()
-		w.Inject(sim.On("ConfigureHealthCheck", 1, sim.Fault{Delay: time.Second}))
+		w.Inject(sim.On("StartExecution", -1, sim.Fault{Delay: 3 * time.Second})) // so that one read finds both waiting
 		adoption := w.Stack("other").GoCreate(adoptedFront())
-		w.Sleep(60 * time.Millisecond)
+		w.Sleep(time.Second)
 		succeeds(w, w.Stack("maker").Update(front(healthCheck("HTTP:80/up"))))
 		says(w, frontSettings(w), "HTTP:80/up")
 		succeeds(w, adoption.Wait())

@@ -75,7 +75,7 @@ func tableExists(w *sim.World, table string) bool {
 // tablesEverMade counts the route tables that the provider has created.
 func tablesEverMade(w *sim.World) (n int) {
 	for _, change := range w.Account.Journal() {
-		if change.Actor == sim.Actor && change.Link.Kind == account.KindRouteTable && change.New != "" {
+		if change.Actor == sim.Actor && change.Kind == account.KindRouteTable && change.New != "" {
 			n++
 		}
 	}

@@ -188,6 +188,22 @@ func TestARouteToAnInstanceThatChecksSourcesIsNeverASuccess(t *testing.T) {
 	})
 }
 
+func TestARouteFollowsAReplacedInstanceAndIsRemovedEvenAsABlackhole(t *testing.T) {
+	inAnyAccount(t, func(w *sim.World) {
+		old, _ := natInstance(w, "old", false)
+		next, eni := natInstance(w, "next", false)
+		succeeds(w, w.Stack("net").Create(routeTable("main", routeList(anywhere, old))))
+		w.Home.Terminate(old)
+		w.Sleep(time.Minute)
+		succeeds(w, w.Stack("net").Update(routeTable("main", routeList(anywhere, next))))
+		routeIs(w, w.VPC.MainTable, anywhere, eni)
+		w.Home.Terminate(next)
+		w.Sleep(time.Minute)
+		succeeds(w, w.Stack("net").Delete())
+		routeIs(w, w.VPC.MainTable, anywhere, "")
+	})
+}
+
 func TestABlackholeRouteIsNeverASuccess(t *testing.T) {
 	sim.Run(t, enabled, func(w *sim.World) {
 		instance, _ := natInstance(w, "router", false)

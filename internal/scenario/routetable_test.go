@@ -147,6 +147,26 @@ func TestRenamingACreatedTableMovesItsSubnetsWithNoGap(t *testing.T) {
 	})
 }
 
+func TestASubnetMovesBetweenTwoTablesOfOneStackAndBackOnRollback(t *testing.T) {
+	inAnyAccount(t, func(w *sim.World) {
+		template := func(public, private string) []sim.Resource {
+			other := routeTable("private", creating, sim.Props{"Subnets": private})
+			other.LogicalID = "Private"
+			return []sim.Resource{publicTable(sim.Props{"Subnets": public}), other.After("Table")}
+		}
+		unchanged, s := asItWas(w), w.Stack("net")
+		succeeds(w, s.Create(template("main-a", "main-b")...))
+		equal(w, "status", s.Update(append(template("main-b", "main-a"), sim.Failing("Boom", 0).After("Private"))...).Status, "UPDATE_ROLLBACK_COMPLETE")
+		subnetUses(w, w.VPC.Subnets[0], s.Attr("Table", "ResourceId"))
+		subnetUses(w, w.VPC.Subnets[1], s.Attr("Private", "ResourceId"))
+		succeeds(w, s.Update(template("main-b", "main-a")...))
+		subnetUses(w, w.VPC.Subnets[0], s.Attr("Private", "ResourceId"))
+		subnetUses(w, w.VPC.Subnets[1], s.Attr("Table", "ResourceId"))
+		succeeds(w, s.Delete())
+		unchanged()
+	})
+}
+
 func TestAFailedCreateLeavesNoTable(t *testing.T) {
 	inAnyAccount(t, func(w *sim.World) {
 		unchanged := asItWas(w)
@@ -185,14 +205,14 @@ func TestARouteTableSurvivesACrashAtAnyWrite(t *testing.T) {
 }
 
 func TestRequiredTagConfinesRoutesAndIsPutOnNewTables(t *testing.T) {
-	options := enabled
-	options.RequiredTag = "team=net"
-	sim.Run(t, options, func(w *sim.World) {
+	inAnyAccount(t, func(w *sim.World) {
+		w.Redeploy(sim.Config{Capabilities: sim.AllCapabilities, RequiredTag: "team=net"})
 		failsWith(w, w.Stack("main").Create(routeTable("main", routeList(anywhere, "main-igw"))), w.VPC.MainTable, "RequiredTag")
 		equal(w, "writes", len(w.Writes()), 0)
 		unchanged := asItWas(w)
 		failsWith(w, w.Stack("untagged").Create(publicTable()), w.VPC.Subnets[0], "RequiredTag")
 		strangerDid(w, w.Home.Tag(w.VPC.Subnets[0], "team", "net"))
+		w.Sleep(account.MaxLag)
 		table := succeeds(w, w.Stack("net").Create(publicTable())).Reply().Attr("ResourceId")
 		equal(w, "the subnet's table", w.Home.Value(account.KindSubnet, w.VPC.Subnets[0], ""), table)
 		succeeds(w, w.Stack("net").Delete())

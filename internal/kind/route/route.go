@@ -141,7 +141,12 @@ func (k Kind) Detach(ctx context.Context, parent link.Parent, changes []link.Cha
 	return explain(err, c.Prior)
 }
 
-// Tags implements link.Tagged.
+// Tags implements link.Tagged. It reads the table itself, since a read of tags
+// alone cannot tell a table that is too new to show from one that has none.
 func (k Kind) Tags(ctx context.Context, parent link.Parent) (map[string]string, error) {
-	return k.Clients.TagsOf(ctx, parent.Region, parent.ID)
+	tables, err := k.Clients.RouteTables(ctx, parent.Region, cloud.Filter("route-table-id", parent.ID))
+	if len(tables) == 0 {
+		return nil, cmp.Or(err, link.Wait("reads do not show the table yet"))
+	}
+	return cloud.TagMap(tables[0].Tags), nil
 }

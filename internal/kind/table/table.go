@@ -186,9 +186,5 @@ func (k Kind) Tags(ctx context.Context, parent link.Parent) (map[string]string, 
 	if own == nil {
 		return creation.Required(k.RequiredTag), err
 	}
-	tags := map[string]string{}
-	for _, tag := range own.Tags {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags, nil
+	return cloud.TagMap(own.Tags), nil
 }
