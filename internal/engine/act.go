@@ -114,6 +114,9 @@ func (a *action) send(ctx context.Context, batch []plan.Write) {
 		call = a.kind.Detach
 	}
 	err := call(ctx, a.parent, changes)
+	if err != nil && len(batch) > 1 && !cloud.Denied(err) {
+		a.mayHaveHappened(batch)
+	}
 	culprits, named := errors.AsType[link.Culprits](err)
 	switch {
 	case err == nil:
@@ -125,6 +128,17 @@ func (a *action) send(ctx context.Context, batch []plan.Write) {
 		a.send(ctx, batch[len(batch)/2:])
 	default:
 		a.fail(batch, err)
+	}
+}
+
+// mayHaveHappened keeps a batch's intents from being taken back: AWS does not
+// promise that a refused batch has no effect on its good members.
+func (a *action) mayHaveHappened(batch []plan.Write) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, w := range batch {
+		w.Intent.At = time.Now()
+		a.before[w.Slot] = w.Intent
 	}
 }
 
