@@ -65,7 +65,7 @@ func (s *slot) make(w *Stake) Status {
 			return Status{Outlook: link.Missing, Reason: s.Drifted}
 		}
 	}
-	if s.foreign() && s.seen.Value != w.Value && !repair && w.OnConflict != link.ConflictReplace {
+	if s.foreign() && s.seen.Value != w.Value && !repair && !s.replaces(w) {
 		return s.conflict(w)
 	}
 	return s.write(s.attachment(w), w.Asked || s.Paused)
@@ -74,6 +74,14 @@ func (s *slot) make(w *Stake) Status {
 // repairs reports whether any claim on a stake's link wants drift put right.
 func (s *slot) repairs(w *Stake) bool {
 	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Repair && !c.Verify && c.Value == w.Value })
+}
+
+// replaces reports whether a stake, or another that is waiting for the same
+// link, may displace someone else's value.
+func (s *slot) replaces(w *Stake) bool {
+	return slices.ContainsFunc(s.stakes, func(c *Stake) bool {
+		return (c == w || c.Asked && !c.Verify && c.Value == w.Value) && c.OnConflict == link.ConflictReplace
+	})
 }
 
 // foreign reports whether an exclusive slot holds someone else's value.
@@ -147,7 +155,7 @@ func (s *slot) attachment(w *Stake) Write {
 	switch {
 	case s.Op == Detach || s.Op == Attach && s.Value != w.Value:
 		next.Trust = s.At.Add(Settle)
-	case s.seen.State == link.Leaving:
+	case s.seen.State == link.Leaving || s.Shown && s.seen.State == link.Absent:
 		// Someone else has just removed it, and a lagging read may still call it healthy.
 		next.Trust = s.at.Add(Settle)
 	}

@@ -139,6 +139,9 @@ func (b *Book) Plan(traits link.Traits, read Read) Plan {
 }
 
 func (s *slot) decide() {
+	if s.Op == Attach && (s.Done || s.Shown) && s.settled() {
+		s.Was = "" // the write has held, so the earlier value can only be back by someone else's hand
+	}
 	winner := s.winner()
 	var made, released Status
 	switch {
