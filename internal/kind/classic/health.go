@@ -56,8 +56,8 @@ func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tra
 	}
 	unfit, err := k.Clients.Unfit(ctx, parent.Region, "", stale)
 	for _, id := range stale {
-		view.Slots[id] = link.Seen{State: link.Pending, Reason: "its health is not reported yet"}
-		if problem, ok := unfit[id]; ok {
+		// Any other instance has just come or gone, and one of the two reads lags.
+		if problem, ok := unfit[id]; ok && problem.Outlook != link.Curable {
 			view.Slots[id] = cloud.Ailing(problem)
 		}
 	}
