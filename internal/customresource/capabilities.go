@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-lambda-go/cfn"
-
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/plan"
@@ -19,10 +17,24 @@ const TypeCapabilities = "Custom::BelayCapabilities"
 
 // guard refuses to leave the provider without a capability that claims need.
 func (h *Handler) guard(ctx context.Context, e event) error {
-	if rollback, err := h.rollingBack(ctx, e); err != nil || rollback || e.RequestType == cfn.RequestDelete {
+	if rollback, err := h.rollingBack(ctx, e); err != nil || rollback {
 		return err
 	}
 	on := link.ParseCapabilities(fmt.Sprint(e.ResourceProperties["Capabilities"]))
+	before := link.ParseCapabilities(fmt.Sprint(e.OldResourceProperties["Capabilities"]))
+	losing := e.OldResourceProperties != nil && slices.ContainsFunc(before, func(c link.Capability) bool { return !slices.Contains(on, c) })
+	if err := h.suffice(ctx, on); err != nil || !losing {
+		return err
+	}
+	// The list of parents lags, and misses one that moves between its shelves.
+	if err := cloud.Sleep(ctx, plan.Settle); err != nil {
+		return err
+	}
+	return h.suffice(ctx, on)
+}
+
+// suffice fails if claims need more than the given capabilities.
+func (h *Handler) suffice(ctx context.Context, on []link.Capability) error {
 	parents, err := h.Engine.Ledger.Parents(ctx)
 	if err != nil {
 		return err

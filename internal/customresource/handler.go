@@ -52,8 +52,8 @@ func (h *Handler) Handle(ctx context.Context, raw json.RawMessage) error {
 	}
 	work, cancel := cloud.Reserve(ctx, answerTime)
 	defer cancel()
-	if e.ResourceType == TypeCapabilities {
-		return h.answer(ctx, e, cloud.Retry(work, time.Minute, func() error { return h.guard(work, e) }))
+	if e.ResourceType == TypeCapabilities && e.RequestType == cfn.RequestDelete {
+		return h.answer(ctx, e, nil) // the provider is going, and its table's permissions may be too
 	}
 	issued, dated := e.issued()
 	t := newTiming(issued, spec.ParseCommon(e.ResourceProperties))
@@ -103,6 +103,9 @@ func (h *Handler) prepare(ctx context.Context, e event, t timing) (request ledge
 			err = link.Fail("Belay has a fault (%v), and changed nothing: please report it with the function's log", cause)
 		}
 	}()
+	if e.ResourceType == TypeCapabilities {
+		return request, h.guard(ctx, e)
+	}
 	job := &Job{Resolver: h.Resolver, Engine: h.Engine, StackID: e.StackID}
 	var resource spec.Resource
 	if e.RequestType != cfn.RequestDelete {
