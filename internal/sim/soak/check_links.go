@@ -1,0 +1,213 @@
+package soak
+
+import (
+	"slices"
+	"time"
+
+	"github.com/belay-aws/belay/internal/sim/account"
+)
+
+// checkLink judges each change that Belay made to a link, and how the link ended.
+func (c *checker) checkLink(link account.Link) {
+	for i, change := range c.changes[link] {
+		if link.Kind == account.KindHook && change.Old == "waiting" {
+			c.checkHook(change, c.changes[link][i-1])
+		}
+	}
+	if link.Kind == account.KindInstance {
+		c.checkPower(link)
+	}
+	if !isMember(link) && link.Kind != account.KindRoute && !slices.Contains(c.movables, link) {
+		return
+	}
+	var before account.Change
+	for _, change := range c.changes[link] {
+		if byBelay(change) && change.Old != "" && change.Old != draining {
+			c.Tally["links removed"]++
+			c.checkHeld(change, before)
+			c.checkForeign(change, before)
+			if isPlugged(link) {
+				c.checkUnplug(change)
+			}
+		}
+		if byBelay(change) && change.New != "" && change.New != draining {
+			c.Tally["links made"]++
+			c.checkWanted(change, before)
+		}
+		before = change
+	}
+	c.checkLeak(link, c.rested)
+	c.checkLeak(link, c.end)
+}
+
+// checkHeld flags the removal of a link that some owner was sure to hold.
+func (c *checker) checkHeld(removal, added account.Change) {
+	for _, o := range c.owners {
+		base := o.base(removal.At)
+		if base == nil {
+			continue
+		}
+		if isMember(removal.Link) {
+			c.checkRuleHeld(base, removal, added)
+		}
+		for _, w := range base.wants {
+			if w.Link != removal.Link || w.value != removal.Old || base.Verify || c.takenOver(base, removal) || c.recreated(w, base.Sent.Add(-blind), removal.At) {
+				continue
+			}
+			since := slices.DeleteFunc(slices.Clone(base.later), func(a *ask) bool { return a.Sent.After(removal.At) || a.names(w) })
+			switch {
+			case len(since) == 0:
+				c.flag(4, removal.At, "%s was removed while %s held it", w, base)
+			case !slices.ContainsFunc(since, func(a *ask) bool { return c.made(a, base, removal.At) }):
+				c.flag(7, removal.At, "%s was removed before the new links of %s worked", w, since[0])
+			}
+		}
+		c.checkKept(base, removal, added)
+	}
+}
+
+// checkKept flags the removal of a link that its only owner had asked to keep.
+func (c *checker) checkKept(base *ask, removal, added account.Change) {
+	held := owner(base.earlier).base(base.Sent)
+	if held == nil || base.wants != nil || !base.Keep || len(held.later) > 1 {
+		return
+	}
+	// A launch that is cut short withdraws its links, and an instance that ends takes them along.
+	if held.isRule() && (base.Sent.Sub(added.At) < c.patience()+c.lost(added.At, base.Sent) ||
+		!c.steady(held, serverOf(removal.Link), added.At, removal.At) || !c.blameless(serverOf(removal.Link), removal.At)) {
+		return
+	}
+	if !held.isRule() && held.warned() { // the link may never have been verified
+		return
+	}
+	claimants := c.claimants(removal.Link, removal.Old, added.At, removal.At)
+	alone := !slices.ContainsFunc(claimants, func(a *ask) bool { return !slices.Contains(base.earlier, a) })
+	if alone && slices.Contains(claimants, held) && isMember(removal.Link) && base.RequestType == "Delete" {
+		c.flag(3, removal.At, "%s was removed, though %s said to keep it", describe(removal.Link), base)
+	}
+}
+
+// takenOver reports whether a newer claim of the same stack displaced a value.
+func (c *checker) takenOver(holder *ask, change account.Change) bool {
+	return slices.ContainsFunc(c.displacers(change), func(a *ask) bool { return a.StackID == holder.StackID })
+}
+
+// displacers returns the requests that may have wanted a slot emptied for another value.
+func (c *checker) displacers(removal account.Change) []*ask {
+	value := removal.New
+	if isPlugged(removal.Link) { // it can only break first
+		value = anyValue
+	}
+	return slices.DeleteFunc(c.claimants(removal.Link, value, removal.At.Add(-c.slack(removal.At)), removal.At), func(a *ask) bool {
+		return isMember(removal.Link) || a.asksFor(removal.Link, removal.Old)
+	})
+}
+
+// made reports whether a request's new links had all worked by a time, so that
+// it could go on to remove the old ones.
+func (c *checker) made(a, base *ask, by time.Time) bool {
+	missing := 0
+	for _, w := range a.wants {
+		// Even a request that was never answered may have verified the link, perhaps on easier terms.
+		verified := slices.ContainsFunc(base.later, func(e *ask) bool {
+			return e.names(w) && c.worked(e, w, e.Sent, by)
+		})
+		if !verified && !base.names(w) {
+			missing++
+		}
+	}
+	return missing <= a.spare() || a.rollback()
+}
+
+// slack is how long before a write Belay may have decided on it.
+func (c *checker) slack(at time.Time) time.Duration { return blind + c.lost(at, at) }
+
+// checkForeign flags the removal of a value that somebody else put there.
+func (c *checker) checkForeign(removal, added account.Change) {
+	if byBelay(added) {
+		return
+	}
+	// No reader can tell Belay's link from the same one that a stranger adds while
+	// Belay claims it, or just before, or see a change made after its last read.
+	same := len(c.claimants(removal.Link, removal.Old, added.At.Add(-c.slack(added.At)), added.At.Add(blind))) > 0 && added.At.After(c.built)
+	unseen := added.Old != "" && added.Old != draining && removal.At.Sub(added.At) < c.slack(removal.At)
+	allowed := slices.ContainsFunc(c.displacers(removal), func(a *ask) bool { return a.Replace || a.Repair })
+	if !same && !unseen && !allowed {
+		c.flag(3, removal.At, "%s = %s was not Belay's to remove", describe(removal.Link), removal.Old)
+	}
+}
+
+// checkWanted flags a link that no request called for, and a fight with
+// whoever took a link out.
+func (c *checker) checkWanted(change, before account.Change) {
+	from := change.At.Add(-c.slack(change.At))
+	claimants := c.claimants(change.Link, change.New, from, change.At)
+	handedBack := len(c.claimants(change.Link, anyValue, from, change.At)) > len(claimants)
+	// A link that has been reported missing may be made when that becomes possible.
+	active := func(a *ask) bool {
+		return a.Repair || a.Replace && handedBack || !a.answered.Before(from) || a.warned() || a.isRule() && c.relaunched(serverOf(change.Link), change.At)
+	}
+	switch {
+	case c.restored(change):
+	case len(claimants) == 0:
+		c.flag(6, change.At, "%s = %s was made, though no request in force claimed it", describe(change.Link), change.New)
+	case byOthers(before) && before.Old == change.New && !slices.ContainsFunc(claimants, active):
+		c.flag(3, change.At, "%s was put back, though Drift is report", describe(change.Link))
+	}
+}
+
+// relaunched reports whether something had lately begun an instance's launch
+// anew: a change to the instance, or to any rule.
+func (c *checker) relaunched(server string, at time.Time) bool {
+	from := at.Add(-seconds(c.timeout()) - c.notice(at))
+	return slices.ContainsFunc(c.asks, func(a *ask) bool { return a.Kind == Rule && !a.Sent.After(at) && a.answered.After(from) }) ||
+		slices.ContainsFunc(c.journal, func(e account.Change) bool {
+			return e.At.After(from) && e.At.Before(at) && !isMember(e.Link) && (e.Parent == server || e.Member == server)
+		})
+}
+
+// checkLeak flags a link of Belay's that outlives its claims, and a displaced
+// value that was not put back, at a time when all is at rest.
+func (c *checker) checkLeak(link account.Link, at time.Time) {
+	last := c.last(link, at)
+	if !byBelay(last) || c.restored(last) || c.mayStay(want{link, last.New, ""}, at) {
+		return
+	}
+	if last.New != "" && last.New != draining && len(c.claimants(link, anyValue, at, at)) == 0 {
+		c.flag(5, at, "%s = %s was left behind", describe(link), last.New)
+	}
+	for _, change := range slices.Backward(c.changes[link]) {
+		if byOthers(change) && !change.At.After(at) {
+			same := len(c.claimants(link, change.New, change.At.Add(-c.slack(change.At)), change.At.Add(blind))) > 0 && change.At.After(c.built)
+			unseen := change.Old != "" && c.changed(link, change.At, change.At.Add(c.slack(change.At)), byBelay)
+			ended := c.state(want{Link: link, server: change.New}, at) == "terminated"
+			abandoned := slices.ContainsFunc(c.changes[link], func(e account.Change) bool { return c.leftPlugged(want{Link: link, value: e.New}, at) })
+			if !isMember(link) && last.New == "" && change.New != "" && !same && !unseen && !ended && !abandoned {
+				c.flag(3, at, "%s = %s was displaced and not put back", describe(link), change.New)
+			}
+			return
+		}
+	}
+}
+
+// mayStay reports whether, by a time, an owner had given a link up and asked
+// that it stay.
+func (c *checker) mayStay(w want, by time.Time) bool {
+	// A Classic load balancer is written to by name, so one that is made anew
+	// between Belay's read and its write gets the link in the old one's place.
+	if made := c.last(w.Link, by); c.recreated(w, made.At.Add(-c.slack(made.At)), made.At) || c.leftPlugged(w, by) {
+		return true
+	}
+	for _, a := range c.asks {
+		for _, e := range a.inForce() {
+			if !a.Sent.After(by) && a.leaves(want{}) && c.mayMatch(e, w.Link, e.Sent, a.answered.Add(c.notice(a.answered))) {
+				return true
+			}
+			i := slices.IndexFunc(e.wants, func(o want) bool { return o.Link == w.Link && o.value == w.value })
+			if i >= 0 && !e.Verify && !a.Sent.After(by) && a.leaves(e.wants[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,173 @@
+package soak
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
+
+	"github.com/belay-aws/belay/internal/sim"
+)
+
+// A small stage makes owners, strangers and faults collide.
+const (
+	stacks       = 3
+	servers      = 4
+	fleets       = 3 // two by tag, and an Auto Scaling group
+	destinations = 2
+	gateways     = 3
+)
+
+// themes are the types that one history may use.
+var themes = [][]Kind{{Targets}, {Targets}, {Targets}, {Rule}, {Rule}, {Rule, Targets}, {Routes}, {Routes}, {Attachment}, {Attachment}}
+
+type generator struct {
+	*rand.Rand
+	kinds     []Kind
+	hasty     bool
+	home      int // the parent that most things happen to
+	templates [stacks][]Resource
+}
+
+// Generate returns the history of a seed.
+func Generate(seed uint64) History {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0x62656c6179))}
+	g.kinds = oneOf(g, themes...)
+	g.hasty, g.home = g.chance(40), g.IntN(2)
+	h := History{Seed: seed, Setting: g.setting()}
+	stormy := oneOf(g, 0, 30, 30, 70)
+	for i := range 3 + g.IntN(6) {
+		step := g.step(i == 0)
+		step.After = oneOf(g, 0, 1, 3, 8, 15, 30, 45, 90, 200)
+		for g.chance(stormy) && len(step.Faults) < 2 {
+			step.Faults = append(step.Faults, g.fault())
+		}
+		h.Steps = append(h.Steps, step)
+	}
+	// One last step arms the faults that the final deletes meet.
+	if g.chance(stormy) {
+		h.Steps = append(h.Steps, Step{After: 60, Op: Delete, Faults: []Fault{g.fault()}})
+	}
+	return h
+}
+
+func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
+
+func oneOf[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+
+func (g *generator) setting() Setting {
+	s := Setting{Lag: oneOf(g, 0, 2, 10), IndexLag: oneOf(g, 0, 1, 5), Drain: oneOf(g, 0, 5, 45), EmptyPages: g.chance(20)}
+	quirks := reflect.ValueOf(&s.Quirks).Elem()
+	for i := range quirks.NumField() {
+		quirks.Field(i).SetBool(g.chance(50))
+	}
+	// A detach that hangs for good fails every later request. The checker forbids
+	// the detach that would hang, unless a stranger's start raced it.
+	s.Quirks.MountedVolumesHang = false
+	if g.hasty {
+		s.Timeout = 150
+	}
+	for g.chance(40) {
+		s.Foreign = append(s.Foreign, g.at(oneOf(g, foreign[oneOf(g, g.kinds...)]...)))
+	}
+	if g.chance(50) {
+		for range 1 + g.IntN(5) {
+			s.Events = append(s.Events, oneOf(g, []int{0}, []int{}, []int{0, 0}, []int{5}, []int{40}, []int{1, 150}))
+			s.Requests = append(s.Requests, oneOf(g, []int{0}, []int{0}, []int{0, 0}, []int{5}, []int{40}, []int{0, 20}, []int{1, 300}))
+		}
+	}
+	return s
+}
+
+// What is there before Belay, and what happens beside it, for each kind.
+var (
+	foreign = map[Kind][]Op{Targets: {Register}, Rule: {Register}, Routes: {Reroute}, Attachment: {Occupy}}
+	meddles = map[Kind][]Op{
+		Targets:    {Register, Register, Deregister, Deregister, Deregister, Terminate, Recreate},
+		Rule:       {Launch, Launch, Launch, Retag, Retag, ScaleOut, ScaleOut, ScaleIn, Terminate, Stop, Start, Deregister, Register},
+		Routes:     {Reroute, Reroute, Unroute, Disable},
+		Attachment: {Stop, Start, Terminate, Occupy, Disable},
+	}
+)
+
+func (g *generator) step(first bool) Step {
+	stack := oneOf(g, 0, 0, 0, 1, 1, 2)
+	switch n := g.IntN(100); {
+	case first || n < 45:
+		return Step{Op: Deploy, Stack: stack, Template: g.template(stack), Doomed: g.chance(15)}
+	case n < 53:
+		return Step{Op: Cancel, Stack: stack}
+	case n < 63:
+		return Step{Op: Delete, Stack: stack}
+	case n < 70:
+		return Step{Op: oneOf(g, Abort, Abort, Redeploy)}
+	case n < 78 && g.hasty: // a sick member is waited for until the timeout, which takes many polls
+		return g.at(oneOf(g, Sicken, Sicken, Cure))
+	}
+	return g.at(oneOf(g, meddles[oneOf(g, g.kinds...)]...))
+}
+
+func (g *generator) at(op Op) Step { return Step{Op: op, Parent: g.parent(), Server: g.IntN(servers)} }
+
+func (g *generator) parent() int {
+	if g.chance(75) {
+		return g.home
+	}
+	return g.IntN(4)
+}
+
+// template makes a stack's first template, or changes its last one a little.
+func (g *generator) template(stack int) []Resource {
+	t := slices.Clone(g.templates[stack])
+	switch i, n := g.IntN(max(1, len(t))), g.IntN(100); {
+	case len(t) == 0 || len(t) == 1 && n < 15:
+		t = append(t, g.resource(oneOf(g, g.kinds...)))
+		t[len(t)-1].Name = string(t[len(t)-1].Kind[5]) + string(rune('a'+g.IntN(26))) + string(rune('0'+len(t)))
+	case n < 25:
+		t[i].Name += "x"
+	case n < 30:
+		t = slices.Delete(t, i, i+1)
+	case n < 40:
+		t[i].Revision++
+	case n < 80:
+		t[i].Members = g.resource(t[i].Kind).Members
+	default:
+		name := t[i].Name
+		t[i] = g.resource(t[i].Kind)
+		t[i].Name = name
+	}
+	g.templates[stack] = t
+	return t
+}
+
+func (g *generator) resource(kind Kind) Resource {
+	r := Resource{Kind: kind, Keep: g.chance(8), Repair: g.chance(25), Verify: g.hasty && g.chance(8)}
+	switch kind {
+	case Targets:
+		r.Parent, r.Members = g.parent(), g.Perm(servers)[:oneOf(g, 0, 1, 1, 1, 2, 2, 2, 3)]
+		r.OtherPort, r.Registered, r.Half, r.Alien = g.chance(10), g.chance(12), g.chance(8), g.chance(2)
+	case Rule:
+		r.Parent, r.Members, r.Registered, r.Verify = g.parent()%2, []int{oneOf(g, 0, 0, 1, 2, 2)}, g.chance(12), false
+	case Routes:
+		for range destinations {
+			r.Members = append(r.Members, g.IntN(gateways+1)-1)
+		}
+		r.Replace = g.chance(50)
+	case Attachment:
+		r.Parent, r.Members, r.Replace, r.AllowStop = g.parent()%3, []int{g.IntN(servers - 1)}, g.chance(40), g.chance(50)
+	}
+	return r
+}
+
+func (g *generator) fault() Fault {
+	f := Fault{Among: oneOf(g, "", Writes, Writes, AWSCalls, AWSWrites)}
+	f.Nth = 1 + g.IntN(map[Among]int{"": 80, Writes: 24, AWSCalls: 12, AWSWrites: 4}[f.Among])
+	switch f.Effect = oneOf(g, sim.FailBefore, sim.FailAfter, sim.Twice, sim.CrashBefore, sim.CrashAfter, sim.CrashAfter, ""); f.Effect {
+	case sim.FailBefore:
+		f.Error, f.Outage = g.IntN(3), oneOf(g, 0, 3, 20)
+	case sim.FailAfter:
+		f.Error = oneOf(g, 0, 2) // a throttled call has had no effect
+	case "":
+		f.Pause = oneOf(g, 3, 15, 45, 90)
+	}
+	return f
+}

@@ -1,0 +1,146 @@
+// Package soak generates histories of stacks, launches, strangers and faults,
+// plays them on the model, and judges each by the ten guarantees. The checker
+// reads only the model's own record: it imports nothing of the provider's.
+package soak
+
+import (
+	"time"
+
+	"github.com/belay-aws/belay/internal/sim"
+	"github.com/belay-aws/belay/internal/sim/account"
+)
+
+// History is everything that happens in one run. It is plain data, so a
+// failing one can be shrunk and kept as JSON.
+type History struct {
+	Seed uint64
+	Setting
+	Steps []Step
+}
+
+// Setting is the account that a history starts from. Times are in seconds.
+type Setting struct {
+	Quirks     account.Quirks `json:",omitzero"`
+	Lag        int            `json:",omitempty"` // of AWS's reads
+	IndexLag   int            `json:",omitempty"`
+	Drain      int            `json:",omitempty"`
+	EmptyPages bool           `json:",omitempty"`
+	// Timeout is every resource's, or 0 for the default.
+	Timeout int `json:",omitempty"`
+	// Foreign are the links that were there before Belay.
+	Foreign []Step `json:",omitempty"`
+	// Events and Requests give each delivery its fate in turn: the delay of each
+	// copy that arrives. A request is never lost.
+	Events   [][]int `json:",omitempty"`
+	Requests [][]int `json:",omitempty"`
+}
+
+// Step is one thing that somebody does, After seconds after the one before.
+type Step struct {
+	After int `json:",omitempty"`
+	Op    Op
+	// Stack, Parent and Server say what to, as far as the Op needs.
+	Stack    int        `json:",omitempty"`
+	Parent   int        `json:",omitempty"`
+	Server   int        `json:",omitempty"`
+	Template []Resource `json:",omitempty"`
+	// Doomed adds a resource that fails once the others are ready.
+	Doomed bool `json:",omitempty"`
+	// Faults lie in wait from this step on.
+	Faults []Fault `json:",omitempty"`
+}
+
+// Op is what a Step does.
+type Op string
+
+// What users do to stacks and to the provider.
+const (
+	Deploy   Op = "deploy" // create or update
+	Cancel   Op = "cancel"
+	Delete   Op = "delete"
+	Abort    Op = "abort executions"
+	Redeploy Op = "redeploy"
+	Disable  Op = "turn capabilities off"
+)
+
+// What strangers and AWS do.
+const (
+	Register   Op = "register"
+	Deregister Op = "deregister"
+	Recreate   Op = "recreate the Classic load balancer"
+	Sicken     Op = "fail health checks"
+	Cure       Op = "pass health checks"
+	Stop       Op = "stop"
+	Start      Op = "start"
+	Terminate  Op = "terminate"
+	Launch     Op = "launch"
+	Retag      Op = "retag"
+	ScaleOut   Op = "scale out"
+	ScaleIn    Op = "scale in"
+	Reroute    Op = "reroute"
+	Unroute    Op = "unroute"
+	Occupy     Op = "attach by hand"
+)
+
+// Kind is a resource's type.
+type Kind string
+
+// The types that histories use.
+const (
+	Targets    Kind = "BelayTargets"
+	Rule       Kind = "BelayLaunchRule"
+	Routes     Kind = "BelayRouteTable"
+	Attachment Kind = "BelayAttachment"
+)
+
+// Resource is one custom resource in a template.
+type Resource struct {
+	Name string
+	Kind Kind
+	// Parent is a balancer, or for an Attachment the thing to attach.
+	Parent int `json:",omitempty"`
+	// Members are servers; for a Rule the fleet that it matches; and for Routes
+	// each destination's gateway, or -1.
+	Members  []int `json:",omitempty"`
+	Revision int   `json:",omitempty"`
+
+	OtherPort  bool `json:",omitempty"`
+	Verify     bool `json:",omitempty"`
+	Registered bool `json:",omitempty"`
+	Half       bool `json:",omitempty"` // MinHealthyPercent: 50
+	Keep       bool `json:",omitempty"`
+	Repair     bool `json:",omitempty"`
+	Replace    bool `json:",omitempty"`
+	AllowStop  bool `json:",omitempty"`
+	Alien      bool `json:",omitempty"` // names another account's parent
+}
+
+// Fault strikes the Nth call of those that it is Among.
+type Fault struct {
+	Nth    int
+	Among  Among      `json:",omitempty"`
+	Effect sim.Effect `json:",omitempty"`
+	// Error picks the error of a failure: a 5xx, throttling or a broken connection.
+	Error int `json:",omitempty"`
+	// Pause holds the caller, lease and all, for this many seconds first.
+	Pause int `json:",omitempty"`
+	// Outage makes every call to the same service fail for this many seconds.
+	Outage int `json:",omitempty"`
+}
+
+// Among is a class of calls. The zero Among is all of them.
+type Among string
+
+// The classes. Most calls read the ledger, so the rarer ones are named.
+const (
+	Writes    Among = "writes"
+	AWSCalls  Among = "AWS calls"
+	AWSWrites Among = "AWS writes and replies"
+)
+
+func (a Among) has(c sim.Call) bool {
+	aws := c.Service != sim.DynamoDB
+	return a == "" || a == Writes && c.Write || a == AWSCalls && aws || a == AWSWrites && aws && c.Write
+}
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }

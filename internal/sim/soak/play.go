@@ -1,0 +1,192 @@
+package soak
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"github.com/belay-aws/belay/internal/sim"
+	"github.com/belay-aws/belay/internal/sim/account"
+	"github.com/belay-aws/belay/internal/store"
+)
+
+// Violation is a broken guarantee.
+type Violation struct {
+	Guarantee int
+	At        time.Time
+	Text      string
+}
+
+func (v Violation) String() string {
+	return fmt.Sprintf("guarantee %d at %s: %s", v.Guarantee, v.At.UTC().Format("15:04:05.000"), v.Text)
+}
+
+// Outcome is how a history went.
+type Outcome struct {
+	Violations []Violation
+	// Tally counts what happened, to show that the histories are not empty.
+	Tally map[string]int
+	// Transcript is kept only by Trace.
+	Transcript []string
+}
+
+// Play runs a history and judges it.
+func Play(t *testing.T, h History) Outcome { return play(t, h, true) }
+
+// Trace is Play, with a transcript.
+func Trace(t *testing.T, h History) Outcome { return play(t, h, false) }
+
+// driftTime is how long the sweep may take to come to a parent or a rule.
+const driftTime = 7 * time.Minute
+
+// guardType is the resource by which the provider's own stack asks before it changes its capabilities.
+const guardType = "Custom::BelayCapabilities"
+
+type player struct {
+	*stage
+	saboteur *saboteur
+	// last is closed when the operations queued on each stack have ended.
+	last    [stacks]chan struct{}
+	running [stacks]*sim.Operation
+}
+
+func play(t *testing.T, h History, quiet bool) (outcome Outcome) {
+	t.Helper()
+	latency := sim.DefaultLatency
+	latency.Jitter = 3 * time.Millisecond
+	var mu sync.Mutex
+	var complaints []Violation
+	sim.Run(t, sim.Options{
+		Config:  sim.Config{Capabilities: sim.AllCapabilities},
+		Account: account.Options{Seed: h.Seed, Quirks: h.Quirks, Lag: seconds(h.Lag), EmptyPages: h.EmptyPages},
+		Latency: &latency, Concurrency: 10, IndexLag: seconds(h.IndexLag), Quiet: quiet,
+		Complain: func(text string) { // an invalid reply, two verdicts or a panic
+			mu.Lock()
+			defer mu.Unlock()
+			complaints = append(complaints, Violation{2, time.Now(), text})
+		},
+	}, func(w *sim.World) {
+		p := &player{stage: newStage(w, h.Setting), saboteur: newSaboteur(w, h.Setting)}
+		for _, step := range h.Foreign {
+			p.furnish(step)
+		}
+		w.Sleep(account.MaxLag)
+		for _, step := range h.Steps {
+			w.Sleep(seconds(step.After) + 7*time.Millisecond)
+			p.saboteur.arm(step.Faults)
+			p.take(step)
+		}
+		p.rest()
+		rested := time.Now()
+		for stack := range stacks {
+			p.take(Step{Op: Delete, Stack: stack})
+		}
+		p.rest()
+		if slices.ContainsFunc(w.Ledger.Items(), func(i store.Item) bool { return i.Shelf == "idle" }) {
+			w.Sleep(driftTime)
+		}
+		outcome = judge(p.record(rested))
+		if !quiet {
+			outcome.Transcript = w.Transcript()
+		}
+	})
+	outcome.Violations = append(complaints, outcome.Violations...)
+	return outcome
+}
+
+// rest waits until the stacks and the provider have nothing more to do.
+func (p *player) rest() {
+	for _, done := range p.last {
+		if done != nil {
+			<-done
+		}
+	}
+	for calm := false; !calm; {
+		p.w.Settle()
+		due := p.lastUpset().Add(driftTime)
+		if calm = !time.Now().Before(due); !calm {
+			p.w.Sleep(time.Until(due))
+		}
+	}
+}
+
+// lastUpset returns when something last happened that only a sweep may notice.
+func (p *player) lastUpset() (at time.Time) {
+	p.saboteur.mu.Lock()
+	defer p.saboteur.mu.Unlock()
+	if setbacks := p.saboteur.setbacks; len(setbacks) > 0 {
+		at = setbacks[len(setbacks)-1].at
+	}
+	for _, c := range slices.Backward(p.w.Account.Journal()) {
+		if c.Actor != sim.Actor && c.At.After(at) && c.At.After(p.built) {
+			return c.At
+		}
+	}
+	return at
+}
+
+func (p *player) take(step Step) {
+	stack := p.w.Stack(fmt.Sprint("stack", step.Stack))
+	switch step.Op {
+	case Deploy:
+		p.queue(step.Stack, func() { p.deploy(step, stack) })
+	case Delete:
+		p.queue(step.Stack, func() { stack.Delete() })
+	case Cancel:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if operation := p.running[step.Stack]; operation != nil {
+			operation.Cancel()
+		}
+	case Abort:
+		if p.w.AbortExecutions() > 0 {
+			p.saboteur.note(recovery)
+		}
+	case Redeploy:
+		p.w.Redeploy(sim.Config{Capabilities: sim.AllCapabilities})
+	case Disable: // only asked, so that the history goes on with them on
+		p.w.Send(cfn.Event{
+			RequestType: cfn.RequestUpdate, ResourceType: guardType, PhysicalResourceID: "guard",
+			OldResourceProperties: sim.Props{"Capabilities": "EnableRoutes,EnableHandover"}, ResourceProperties: sim.Props{"Capabilities": ""},
+		})
+	default:
+		p.meddle(step)
+	}
+}
+
+// queue runs an operation once the stack's earlier ones have ended.
+func (p *player) queue(stack int, run func()) {
+	before, done := p.last[stack], make(chan struct{})
+	p.last[stack] = done
+	go func() {
+		defer close(done)
+		if before != nil {
+			<-before
+		}
+		run()
+	}()
+}
+
+// deploy does what a user would to get the template deployed.
+func (p *player) deploy(step Step, stack *sim.Stack) {
+	switch status := stack.Status(); {
+	case status == "UPDATE_ROLLBACK_FAILED":
+		stack.ContinueRollback()
+	case strings.HasPrefix(status, "ROLLBACK") || status == "DELETE_FAILED":
+		stack.Delete()
+	}
+	begin := stack.GoUpdate
+	if status := stack.Status(); status == "" || status == "DELETE_COMPLETE" {
+		begin = stack.GoCreate
+	}
+	operation := begin(p.template(step)...)
+	p.mu.Lock()
+	p.running[step.Stack] = operation
+	p.mu.Unlock()
+	operation.Wait()
+}

@@ -1,0 +1,252 @@
+package soak
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"github.com/belay-aws/belay/internal/sim"
+	"github.com/belay-aws/belay/internal/sim/account"
+)
+
+// blind is how long a change can stay hidden from any reader: the longest lag
+// that AWS's reads may have, and the time from a read to the write it leads to.
+const blind = account.MaxLag + 5*time.Second
+
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// record is what the model saw of a history. It is all that the checker knows.
+type record struct {
+	*stage
+	// rested is when all had come to rest, before the stacks were deleted.
+	rested, end time.Time
+	owners      []owner
+	asks        []*ask
+	guards      []*sim.Request
+	journal     []account.Change
+	changes     map[account.Link][]account.Change
+	setbacks    []setback
+}
+
+// owner is the requests for one resource, in order.
+type owner []*ask
+
+// ask is a request, and what it wants.
+type ask struct {
+	*sim.Request
+	Resource
+	wants []want
+	reply sim.Reply
+	// answered is when the first reply came. over is when a later request
+	// succeeded: until then, this one's wishes may be in force.
+	answered, over time.Time
+	earlier, later []*ask
+}
+
+// want is a wish that a link hold a value.
+type want struct {
+	account.Link
+	value  string
+	server string // the instance that the link is for, if any
+}
+
+func (w want) String() string { return fmt.Sprintf("%s = %s", describe(w.Link), w.value) }
+
+func describe(l account.Link) string {
+	return fmt.Sprintf("%s %s %s in %s", l.Kind, l.Parent, l.Member, l.Region)
+}
+
+func (a *ask) String() string {
+	return fmt.Sprintf("%s %s (sent %s)", a.RequestType, a.LogicalResourceID, a.Sent.UTC().Format(time.TimeOnly))
+}
+
+func (p *player) record(rested time.Time) *record {
+	r := &record{stage: p.stage, rested: rested, end: time.Now(), changes: map[account.Link][]account.Change{}}
+	p.saboteur.mu.Lock()
+	r.setbacks = slices.Clone(p.saboteur.setbacks)
+	p.saboteur.mu.Unlock()
+	r.journal = p.w.Account.Journal()
+	for _, c := range r.journal {
+		if c.Kind != account.KindAddress {
+			r.changes[c.Link] = append(r.changes[c.Link], c)
+		}
+		if slot, differs := r.byHolder(c); differs && (isPlugged(c.Link) || c.Kind == account.KindAddress) {
+			r.changes[slot.Link] = append(r.changes[slot.Link], slot)
+		}
+	}
+	index := map[string]int{}
+	for _, request := range p.w.Requests() {
+		if request.ResourceType == guardType {
+			r.guards = append(r.guards, request)
+			continue
+		}
+		a := &ask{Request: request, Resource: p.scripts[fingerprint(request.ResourceProperties)], answered: never, over: never}
+		if request.RequestType != cfn.RequestDelete {
+			a.wants = p.wants(a.Resource)
+		}
+		if replies := request.Replies(); len(replies) > 0 {
+			a.reply, a.answered = replies[0], replies[0].At
+		}
+		id := request.StackID + request.LogicalResourceID
+		if _, known := index[id]; !known {
+			index[id], r.owners = len(r.owners), append(r.owners, nil)
+		}
+		r.owners[index[id]], r.asks = append(r.owners[index[id]], a), append(r.asks, a)
+	}
+	for _, o := range r.owners {
+		o.link()
+	}
+	return r
+}
+
+func (o owner) link() {
+	for i, a := range o {
+		a.earlier, a.later = o[:i], o[i+1:]
+		for _, next := range a.later {
+			if next.reply.OK() && next.answered.Before(a.over) {
+				a.over = next.answered
+			}
+		}
+	}
+}
+
+// base returns the owner's last request to have succeeded by a time, if any.
+func (o owner) base(at time.Time) *ask {
+	for _, a := range slices.Backward(o) {
+		if a.reply.OK() && !a.answered.After(at) {
+			return a
+		}
+	}
+	return nil
+}
+
+// inForce returns the owner's earlier requests whose wishes may have held when a was sent.
+func (a *ask) inForce() []*ask {
+	return slices.DeleteFunc(slices.Clone(a.earlier), func(e *ask) bool { return e.over.Before(a.Sent) })
+}
+
+func (a *ask) names(w want) bool { return slices.Contains(a.wants, w) }
+
+func (a *ask) asksFor(link account.Link, value string) bool {
+	return slices.ContainsFunc(a.wants, func(w want) bool { return w.Link == link && (w.value == value || value == anyValue) })
+}
+
+// leaves reports whether the request gives a link up without having it removed.
+func (a *ask) leaves(w want) bool {
+	return a.RequestType == cfn.RequestDelete && a.Keep || a.Verify && a.names(w)
+}
+
+func (a *ask) rollback() bool { return a.StackStatus == "UPDATE_ROLLBACK_IN_PROGRESS" }
+
+func (a *ask) warned() bool { return a.reply.Attr("Warnings") != "" }
+
+// superseded reports whether the stack had moved on before the answer.
+func (a *ask) superseded() bool { return len(a.later) > 0 && a.later[0].Sent.Before(a.answered) }
+
+// lost returns the time that faults may have cost something that ran between two times.
+func (r *record) lost(from, to time.Time) (total time.Duration) {
+	for _, s := range r.setbacks {
+		if !s.at.After(to) && !s.at.Add(s.cost).Before(from) {
+			total += s.cost
+		}
+	}
+	return total
+}
+
+// struck returns the time that faults inside the provider may have cost up to a time.
+func (r *record) struck(to time.Time) (total time.Duration) {
+	for _, s := range r.setbacks {
+		if !s.delivery && !s.at.After(to) {
+			total += s.cost
+		}
+	}
+	return total
+}
+
+// anyValue stands for whatever value a claim has.
+const anyValue = "*"
+
+// claimants returns the requests that may have claimed a link at some time in a span.
+func (r *record) claimants(link account.Link, value string, from, to time.Time) (asks []*ask) {
+	for _, a := range r.asks {
+		if a.Verify || a.Sent.After(to) || a.over.Before(from) {
+			continue
+		}
+		if a.asksFor(link, value) || isMember(link) && r.mayMatch(a, link, from, to) {
+			asks = append(asks, a)
+		}
+	}
+	return asks
+}
+
+// last returns a link's last change at or before a time.
+func (r *record) last(link account.Link, at time.Time) (change account.Change) {
+	for _, c := range r.changes[link] {
+		if !c.At.After(at) {
+			change = c
+		}
+	}
+	return change
+}
+
+// changed reports whether a link had a change of some sort in a span.
+func (r *record) changed(link account.Link, from, to time.Time, sort func(account.Change) bool) bool {
+	return slices.ContainsFunc(r.changes[link], func(c account.Change) bool { return !c.At.Before(from) && !c.At.After(to) && sort(c) })
+}
+
+func byBelay(c account.Change) bool  { return c.Actor == sim.Actor }
+func byOthers(c account.Change) bool { return c.Actor != sim.Actor }
+
+// moments returns a time in each stretch of a span between changes, latest first.
+func (r *record) moments(from, to time.Time) []time.Time {
+	times := []time.Time{to}
+	for _, c := range slices.Backward(r.journal) {
+		if c.At.After(from) && !c.At.After(to) {
+			times = append(times, c.At.Add(-time.Nanosecond))
+		}
+	}
+	return times
+}
+
+// ever reports whether something that only a change can end held at some time in a span.
+func (r *record) ever(from, to time.Time, holds func(time.Time) bool) bool {
+	return slices.ContainsFunc(r.moments(from, to), holds)
+}
+
+func isMember(l account.Link) bool {
+	return l.Kind == account.KindClassic || l.Kind == account.KindTarget
+}
+
+// works reports whether a link truly met a request's terms at a time.
+func (r *record) works(a *ask, w want, at time.Time) bool {
+	if isMember(w.Link) && !a.Registered {
+		return r.w.Account.Region(w.Region).MemberAt(w.Parent, w.Member, at).Working()
+	}
+	if isPlugged(w.Link) {
+		return r.plugged(w, at)
+	}
+	return r.last(w.Link, at).New == w.value
+}
+
+// worked reports whether a read in a span could have shown a link working.
+func (r *record) worked(a *ask, w want, from, to time.Time) bool {
+	return r.ever(from.Add(-blind), to, func(at time.Time) bool { return r.works(a, w, at) })
+}
+
+func (r *record) state(w want, at time.Time) string {
+	return r.last(account.Link{Region: w.Region, Kind: account.KindInstance, Parent: w.server}, at).New
+}
+
+// unfit reports whether a link's server was ever down or sick in a span.
+func (r *record) unfit(w want, from, to time.Time) bool {
+	return w.server != "" && r.ever(from, to, func(at time.Time) bool {
+		return r.state(w, at) != "running" || r.last(account.Link{Region: w.Region, Kind: account.KindHealth, Parent: w.server}, at).New != ""
+	})
+}
+
+// recreated reports whether a link's load balancer was made anew in a span.
+func (r *record) recreated(w want, from, to time.Time) bool {
+	return r.changed(account.Link{Region: w.Region, Kind: account.KindBalancer, Parent: w.Parent}, from, to, func(c account.Change) bool { return c.New == "" })
+}

@@ -1,0 +1,76 @@
+package soak
+
+import (
+	"encoding/json"
+	"iter"
+	"reflect"
+	"slices"
+)
+
+// Shrink returns a history that still fails, and from which no single step,
+// fault, member or setting can be taken.
+func Shrink(h History, fails func(History) bool) History {
+	for smaller := true; smaller; {
+		smaller = false
+		for n := 0; ; n++ {
+			candidate := h.clone()
+			if !simplify(&candidate, n) {
+				break
+			}
+			if fails(candidate) {
+				h, smaller = candidate, true
+				n--
+			}
+		}
+	}
+	return h
+}
+
+func (h History) clone() (twin History) {
+	data, _ := json.Marshal(h) // it is plain data
+	_ = json.Unmarshal(data, &twin)
+	return twin
+}
+
+// simplify makes the nth of a history's possible cuts, if it has so many.
+func simplify(h *History, n int) bool {
+	for _, part := range []any{&h.Steps, &h.Setting} {
+		for cut := range cuts(reflect.ValueOf(part).Elem()) {
+			if n--; n < 0 {
+				cut()
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// cuts yields each way to drop a list's entry, or to zero a number or a flag.
+func cuts(v reflect.Value) iter.Seq[func()] {
+	var all []func()
+	var parts []reflect.Value
+	switch v.Kind() {
+	case reflect.Slice:
+		for i := v.Len() - 1; i >= 0; i-- {
+			// The entries of a list of numbers mean something only together.
+			if v.Type().Elem().Kind() != reflect.Int || v.Len() > 1 {
+				all = append(all, func() { v.Set(reflect.AppendSlice(v.Slice(0, i), v.Slice(i+1, v.Len()))) })
+			}
+			if v.Type().Elem().Kind() != reflect.Int {
+				parts = append(parts, v.Index(i))
+			}
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			parts = append(parts, v.Field(i))
+		}
+	case reflect.Bool, reflect.Int:
+		if !v.IsZero() {
+			all = append(all, v.SetZero)
+		}
+	}
+	for _, part := range parts {
+		all = slices.AppendSeq(all, cuts(part))
+	}
+	return slices.Values(all)
+}

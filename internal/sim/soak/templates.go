@@ -1,0 +1,137 @@
+package soak
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay-aws/belay/internal/sim"
+	"github.com/belay-aws/belay/internal/sim/account"
+)
+
+func (s *stage) template(step Step) (template []sim.Resource) {
+	var names []string
+	for _, r := range step.Template {
+		props := s.properties(r)
+		s.mu.Lock()
+		s.scripts[fingerprint(props)] = r
+		s.mu.Unlock()
+		template, names = append(template, sim.Custom(r.Name, string(r.Kind), props)), append(names, r.Name)
+	}
+	if step.Doomed {
+		template = append(template, sim.Failing("Doomed", 0).After(names...))
+	}
+	return template
+}
+
+// fingerprint is the same for properties as written and as sent.
+func fingerprint(props sim.Props) string {
+	var parts []string
+	for name, value := range props {
+		if name != "ServiceToken" {
+			parts = append(parts, fmt.Sprint(name, "=", value))
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, " ")
+}
+
+// chosen returns the properties whose conditions hold.
+func chosen(options ...option) sim.Props {
+	props := sim.Props{}
+	for _, o := range options {
+		if o.on {
+			props[o.name] = o.value
+		}
+	}
+	return props
+}
+
+type option struct {
+	on    bool
+	name  string
+	value any
+}
+
+func (s *stage) properties(r Resource) sim.Props {
+	options := map[Kind]func(Resource) []option{Targets: s.targets, Rule: s.rule, Routes: s.routes, Attachment: s.attachment}[r.Kind](r)
+	return chosen(append(options,
+		option{true, "Revision", r.Revision},
+		option{s.setting.Timeout != 0 || r.Kind == Rule, "Timeout", s.timeout()},
+		option{r.Verify, "Mode", "verify"},
+		option{r.Keep, "OnDelete", "keep"},
+		option{r.Repair, "Drift", "repair"},
+		option{r.Replace, "OnConflict", "replace"},
+	)...)
+}
+
+// timeout is each request's, in seconds.
+func (s *stage) timeout() int { return cmp.Or(s.setting.Timeout, 600) }
+
+// name gives the properties that name a balancer, and say what to wait for.
+func (b balancer) name(r Resource) []option {
+	return []option{
+		{b.kind == account.KindClassic, "LoadBalancer", b.id},
+		{b.kind == account.KindTarget, "TargetGroup", b.id},
+		{r.Registered, "WaitFor", "registered"},
+	}
+}
+
+func (s *stage) targets(r Resource) []option {
+	b, targets := s.balancers[r.Parent], []any{}
+	for _, server := range r.Members {
+		targets = append(targets, chosen(option{true, "Id", b.servers[server]}, option{r.OtherPort && b.kind == account.KindTarget, "Port", 8080}))
+	}
+	if r.Alien {
+		b = s.balancers[1]
+		b.id = strings.Replace(b.id, sim.AccountID, "210987654321", 1)
+	}
+	return append(b.name(r),
+		option{true, "Targets", targets},
+		option{r.Half, "MinHealthyPercent", 50},
+		option{b.region != s.w.Home && b.kind == account.KindClassic, "Region", awayRegion})
+}
+
+func (s *stage) rule(r Resource) []option {
+	fleet, group := fleetTags[r.Members[0]], r.Members[0] == groupFleet
+	match := chosen(option{true, "Vpc", s.w.VPC.ID}, option{!group, "Tags", sim.Props{fleet.key: fleet.value}}, option{group, "AutoScalingGroup", groupName})
+	return []option{
+		{true, "Match", match},
+		{true, "Attach", []any{chosen(s.balancers[r.Parent].name(r)...)}},
+		{group, "LaunchHook", launchHook}, {group, "TerminateHook", terminateHook}, {group, "Signal", true},
+	}
+}
+
+func (s *stage) routes(r Resource) []option {
+	routes := []any{}
+	for _, w := range s.wants(r) {
+		routes = append(routes, sim.Props{"Destination": w.Member, "Target": w.value})
+	}
+	return []option{{true, "RouteTable", s.table}, {true, "Routes", routes}}
+}
+
+func (s *stage) attachment(r Resource) []option {
+	return []option{
+		{true, "Instance", s.balancers[0].servers[r.Members[0]]},
+		{true, []string{"Volume", "NetworkInterface", "Address"}[r.Parent], s.movables[r.Parent].Parent},
+		{r.AllowStop, "AllowStop", true},
+	}
+}
+
+// wants says what a resource asks for, in the journal's terms. What a rule asks
+// for changes with its fleet, and is worked out apart.
+func (s *stage) wants(r Resource) (wants []want) {
+	for n, i := range r.Members {
+		switch b := s.balancers[r.Parent]; {
+		case r.Kind == Targets && !r.Alien:
+			wants = append(wants, b.want(b.servers[i], r.OtherPort))
+		case r.Kind == Routes && i >= 0:
+			wants = append(wants, want{Link: s.route(n), value: s.gateways[i]})
+		case r.Kind == Attachment:
+			server := s.balancers[0].servers[i]
+			wants = append(wants, want{Link: s.movables[r.Parent], value: server, server: server})
+		}
+	}
+	return wants
+}
