@@ -7,7 +7,6 @@ import (
 	"github.com/belay-aws/belay/internal/customresource"
 	"github.com/belay-aws/belay/internal/kind/ready"
 	"github.com/belay-aws/belay/internal/launch"
-	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/spec"
 )
 
@@ -17,7 +16,7 @@ func (a *App) addLaunching(clients *cloud.Clients) {
 }
 
 func (a *App) launchRule(ctx context.Context, job *customresource.Job, rule *spec.LaunchRule) (customresource.Order, error) {
-	claim, warnings, err := a.Fleet.Build(ctx, job.Resolver, job.Owner.ID, customresource.Scope(job.StackID), rule)
+	stages, warnings, err := a.Fleet.Build(ctx, job.Resolver, job.Owner.ID, customresource.Scope(job.StackID), rule)
 	// In a rollback the instances are on their way back, and what they leave may be deleted next.
-	return customresource.Order{Stages: [][]link.Claim{{claim}}, ResourceID: job.Owner.ID, Warnings: warnings, Recheck: job.Rollback}, err
+	return customresource.Order{Stages: stages, ResourceID: job.Owner.ID, Warnings: warnings, Recheck: job.Rollback}, err
 }

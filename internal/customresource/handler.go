@@ -152,11 +152,7 @@ func deletion(e event, owner *ledger.Owner) (request ledger.Request) {
 	if onDelete == spec.DeleteKeep || onDelete == "" && e.ResourceType == spec.TypeAntiAffinity {
 		request.Keep, request.Forgive = []string{""}, true
 	}
-	for _, past := range owner.History {
-		if past.OK {
-			request.Data = past.Data
-		}
-	}
+	request.Data = owner.Data()
 	return request
 }
 

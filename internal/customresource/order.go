@@ -85,7 +85,7 @@ func (h *Handler) request(ctx context.Context, job *Job, build Builder, resource
 	order, err := build(ctx, job, resource)
 	if err != nil && job.Rollback && cloud.Explain(err).Outlook == link.Missing {
 		// What the old properties name is gone, and a failed rollback would strand the stack.
-		order, err = Order{Stages: [][]link.Claim{job.Owner.Held}, Warnings: []string{"nothing was changed back: " + cloud.Explain(err).Reason}}, nil
+		order, err = Order{Stages: [][]link.Claim{job.Owner.Held}, ResourceID: job.Owner.Data()["ResourceId"], Warnings: []string{"nothing was changed back: " + cloud.Explain(err).Reason}}, nil
 	}
 	if err != nil {
 		return ledger.Request{}, err

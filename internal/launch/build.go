@@ -19,6 +19,7 @@ import (
 	"github.com/belay-aws/belay/internal/kind/classic"
 	"github.com/belay-aws/belay/internal/kind/ready"
 	"github.com/belay-aws/belay/internal/kind/targetgroup"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/plan"
 	"github.com/belay-aws/belay/internal/resolve"
@@ -31,11 +32,11 @@ const (
 	signalTimeout = 4 * time.Minute
 )
 
-// Build resolves a rule's properties into the one claim that its resource makes:
+// Build resolves a rule's properties into the claim that its resource makes:
 // that the rule be in force. scope is that of the resource's stack.
-func (f Fleet) Build(ctx context.Context, r resolve.Resolver, owner, scope string, from *spec.LaunchRule) (claim link.Claim, warnings []string, err error) {
+func (f Fleet) Build(ctx context.Context, r resolve.Resolver, owner, scope string, from *spec.LaunchRule) (stages [][]link.Claim, warnings []string, err error) {
 	if from.Region != "" && !strings.EqualFold(from.Region, r.Region) {
-		return claim, nil, link.Fail("Region is %s, whose instance events never reach this provider in %s: deploy Belay and this rule in %[1]s", from.Region, r.Region)
+		return nil, nil, link.Fail("Region is %s, whose instance events never reach this provider in %s: deploy Belay and this rule in %[1]s", from.Region, r.Region)
 	}
 	rule := &Rule{
 		ID: owner, LaunchHook: from.LaunchHook, TerminateHook: from.TerminateHook, ReadyTag: from.ReadyTag, Signal: from.Signal,
@@ -45,26 +46,54 @@ func (f Fleet) Build(ctx context.Context, r resolve.Resolver, owner, scope strin
 		rule.Timeout = cmp.Or(from.Timeout, signalTimeout)
 	}
 	if rule.Match, err = resolveMatch(ctx, r, from.Match); err != nil {
-		return claim, nil, within("Match", err)
+		return nil, nil, within("Match", err)
 	}
 	if err := f.resolveAttach(ctx, r, rule, scope, from); err != nil {
-		return claim, nil, err
+		return nil, nil, err
 	}
 	if warnings, err = f.checkHooks(ctx, rule); err != nil {
-		return claim, nil, err
+		return nil, nil, err
 	}
 	text, err := json.Marshal(rule)
+	if err != nil {
+		return nil, nil, err
+	}
+	rule.Version = fmt.Sprintf("%.6x", sha256.Sum256(text))
+	stages, err = f.phases(ctx, rule, from.Needs())
+	return stages, warnings, err
+}
+
+// phases returns the stages that put a rule in force. If its Match changes, the
+// instances that it will no longer match stay until the new ones are working,
+// unless they hold members of a pool that the new ones need.
+func (f Fleet) phases(ctx context.Context, rule *Rule, capabilities []link.Capability) (stages [][]link.Claim, err error) {
+	stored, err := ledger.Get[Rule](ctx, f.Ledger, ruleKey(rule.ID))
+	if err != nil {
+		return nil, err
+	}
+	versions, old := []Rule{*rule}, cmp.Or(stored.Value.Outgoing, &stored.Value)
+	if old.Version != "" && !old.Match.within(rule.Match) && len(old.Stages[Pick]) == 0 {
+		versions = append(versions, *rule)
+		versions[0].Outgoing = old
+	}
 	var needs []string
-	for _, capability := range from.Needs() {
+	for _, capability := range capabilities {
 		needs = append(needs, string(capability))
 	}
-	return link.Claim{
-		Parent: link.Parent{Kind: ruleKind, Region: r.Region, ID: owner},
-		Link: link.Link{
-			Slot: "instances", Value: fmt.Sprintf("%.6x", sha256.Sum256(text)),
-			Options: map[string]string{ruleOption: string(text), link.NeedsOption: strings.Join(needs, ",")},
-		},
-	}, warnings, err
+	for _, version := range versions {
+		text, err := json.Marshal(version)
+		if err != nil {
+			return nil, err
+		}
+		claim := link.Claim{Parent: link.Parent{Kind: ruleKind, Region: f.Region, ID: rule.ID}, Link: link.Link{
+			Slot: "instances", Value: version.value(), Options: map[string]string{ruleOption: string(text), link.NeedsOption: strings.Join(needs, ",")},
+		}}
+		if version.Outgoing != nil {
+			claim.Until = 1
+		}
+		stages = append(stages, []link.Claim{claim})
+	}
+	return stages, nil
 }
 
 // within says which property a problem is about.

@@ -40,8 +40,8 @@ func newDesire(id string, i *instance, rules []*Rule, doomed time.Time) desire {
 	}
 	d := desire{instance: i}
 	for _, rule := range rules {
-		if !rule.Kept && !i.ended() && rule.Match.miss(i) == "" {
-			d.rules = append(d.rules, rule)
+		if version := rule.on(i); version != nil {
+			d.rules = append(d.rules, version)
 		}
 	}
 	switch {

@@ -36,7 +36,7 @@ func (RuleKind) ResourceID(parent link.Parent) string { return link.OwnerName(pa
 
 func decodeRule(l link.Link) (rule Rule, err error) {
 	err = json.Unmarshal([]byte(l.Options[ruleOption]), &rule)
-	rule.Version, rule.Stored = l.Value, time.Now()
+	rule.Stored, rule.ReadySince = time.Now(), time.Now()
 	return rule, err
 }
 
@@ -47,7 +47,18 @@ func (k RuleKind) Attach(ctx context.Context, parent link.Parent, changes []link
 		if err != nil {
 			return err
 		}
-		return ledger.Put(ctx, k.Fleet.Ledger, ruleKey(parent.ID), rule)
+		doc, err := ledger.Get[Rule](ctx, k.Fleet.Ledger, ruleKey(parent.ID))
+		if err != nil {
+			return err
+		}
+		if doc.Value.Version == rule.Version {
+			rule.Stored = doc.Value.Stored
+		}
+		if doc.Value.Version != "" && doc.Value.ReadyTag == rule.ReadyTag {
+			rule.ReadySince = doc.Value.ReadySince
+		}
+		doc.Value = rule
+		return doc.Save(ctx, k.Fleet.Ledger)
 	})
 }
 
@@ -108,7 +119,7 @@ func (k RuleKind) Observe(ctx context.Context, parent link.Parent, links []link.
 		return link.View{}, err
 	}
 	rule, scanning := &doc.Value, false
-	seen := link.Seen{State: link.Working, Value: rule.Version}
+	seen := link.Seen{State: link.Working, Value: rule.value()}
 	switch {
 	case rule.Version == "" && !l.Removing:
 		seen = link.Seen{}
@@ -118,9 +129,9 @@ func (k RuleKind) Observe(ctx context.Context, parent link.Parent, links []link.
 		} else {
 			seen = link.Seen{}
 		}
-	case rule.Version != l.Value || l.Removing:
+	case rule.value() != l.Value || l.Removing:
 	default:
-		if scanning, err = k.scanning(ctx, parent.ID); scanning || l.Memo[scanMemo] != rule.Version {
+		if scanning, err = k.scanning(ctx, parent.ID); scanning || l.Memo[scanMemo] != l.Value {
 			seen.State, seen.Reason = link.Partial, "its instances are being read"
 		} else if l.Awaited && err == nil {
 			seen, err = k.progress(ctx, rule)
@@ -141,7 +152,7 @@ func (k RuleKind) progress(ctx context.Context, rule *Rule) (link.Seen, error) {
 	docs = slices.DeleteFunc(docs, func(d *ledger.Doc[entry]) bool {
 		return !d.Value.mentions(rule.ID) || rule.Version != "" && d.Value.Serving.After(rule.Stored)
 	})
-	seen := link.Seen{State: link.Working, Value: rule.Version}
+	seen := link.Seen{State: link.Working, Value: rule.value()}
 	for batch := range slices.Chunk(docs, atOnce) {
 		owners, err := cloud.Gather(batch, func(d *ledger.Doc[entry]) (*ledger.Owner, error) {
 			return k.Fleet.Ledger.Owner(ctx, link.InstanceOwner(d.Sort))
@@ -167,7 +178,7 @@ func (k RuleKind) weigh(ctx context.Context, rule *Rule, id string, owner *ledge
 	if owner.Request == nil && len(owner.History) > 0 {
 		last = owner.History[len(owner.History)-1]
 	}
-	if reason, failed := last.Failed[rule.ID]; failed && rule.Version != "" {
+	if reason, failed := last.Failed[rule.ID]; failed && rule.Version != "" && last.Ended.After(rule.Stored) {
 		// One that has stopped or ended meanwhile is no longer the rule's concern.
 		unfit, err := k.Fleet.Clients.Unfit(ctx, k.Fleet.Region, "", []string{id})
 		if err == nil && len(unfit) == 0 {

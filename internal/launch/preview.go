@@ -65,7 +65,7 @@ func (f Fleet) Preview(ctx context.Context, proposals []Proposal) ([]Proposal, e
 // matches nothing, and those of them whose links would stay.
 func proposedRules(proposals []Proposal) (changed map[string]*Rule, kept []string, err error) {
 	changed = map[string]*Rule{}
-	isRule := func(c link.Claim) bool { return IsRule(c.Parent) }
+	isRule := func(c link.Claim) bool { return IsRule(c.Parent) && c.Until == 0 }
 	for _, p := range proposals {
 		id, claims := p.Owner.ID, slices.Concat(p.Request.Stages...)
 		if i := slices.IndexFunc(claims, isRule); i >= 0 {

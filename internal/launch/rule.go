@@ -54,11 +54,33 @@ type Rule struct {
 
 	// Version is a digest of all the above.
 	Version string `json:",omitempty"`
-	// Stored is when the rule took effect.
-	Stored time.Time `json:",omitzero"`
+	// Outgoing is the earlier version, while the rule's Match is changing. It
+	// keeps the instances that only it matches until the new ones are working.
+	Outgoing *Rule `json:",omitempty"`
+	// Stored is when the rule took effect, and ReadySince when its ReadyTag did.
+	Stored, ReadySince time.Time `json:",omitzero"`
 	// Kept marks a rule that has been deleted with OnDelete: keep. It matches
 	// nothing, and stays until its instances have let go of their links.
 	Kept bool `json:",omitempty"`
+}
+
+// value is what the link "this rule is in force" holds.
+func (r *Rule) value() string {
+	if r.Outgoing != nil {
+		return r.Version + " beside " + r.Outgoing.Version
+	}
+	return r.Version
+}
+
+// on returns the version of the rule that applies to an instance, if any does.
+func (r *Rule) on(i *instance) *Rule {
+	switch {
+	case r == nil || r.Kept || i.ended():
+		return nil
+	case r.Match.miss(i) == "":
+		return r
+	}
+	return r.Outgoing.on(i)
 }
 
 // Match chooses instances. All that is set must hold.
@@ -145,6 +167,10 @@ func (f Fleet) Explain(ctx context.Context, id string) (verdicts []Verdict, err 
 // claims fills a rule's templates in for one boot of an instance.
 func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
 	const newborn = 5 * time.Minute
+	// One that had finished starting before anyone asked will never set the tag.
+	if stage == Ready && i.tags[r.ReadyTag] == "" && !i.waits() && i.boot.Add(r.Timeout).Before(r.ReadySince) {
+		return nil
+	}
 	fill := func(text string) string { return strings.ReplaceAll(text, Instance, i.id) }
 	claims := slices.Clone(r.Stages[stage])
 	for n := range claims {

@@ -129,6 +129,16 @@ func (o *Owner) Knows(id string) bool {
 	return o.Request != nil && o.Request.ID == id || slices.ContainsFunc(o.History, func(h Outcome) bool { return h.ID == id })
 }
 
+// Data returns the attributes that the owner's last success gave.
+func (o *Owner) Data() (data map[string]string) {
+	for _, past := range o.History {
+		if past.OK {
+			data = past.Data
+		}
+	}
+	return data
+}
+
 // Open reports whether anything is outstanding.
 func (o *Owner) Open() bool { return o.Request != nil || len(o.Pending)+len(o.Outbox) > 0 }
 

@@ -279,3 +279,20 @@ func TestARuleThatCannotWorkFailsAtOnceWithTheCure(t *testing.T) {
 		})
 	}
 }
+
+func TestANewMatchIsHealthyBeforeTheOldOneLeaves(t *testing.T) {
+	sim.CrashAtEachWrite(t, sim.Options{}, func(w *sim.World) {
+		b, blue := newGroup(w, "web", 20*time.Second), fleetRunning(w, 1)
+		green := w.Home.AddInstances(1, account.InstanceSpec{Subnets: w.VPC.Subnets, Tags: map[string]string{"role": "green"}})
+		swapped := fleetRule(w, sim.Props{"Match": sim.Props{"Vpc": w.VPC.ID, "Tags": sim.Props{"role": "green"}}, "Timeout": "5m"}, b.entry())
+		succeeds(w, w.Stack("rule").Create(fleetRule(w, nil, b.entry())))
+		since := w.Home.Member(b.id, blue[0]).Since
+		w.Home.SetFailing(green[0], true)
+		equal(w, "status", w.Stack("rule").Update(swapped).Status, "UPDATE_ROLLBACK_COMPLETE")
+		equal(w, "healthy since", w.Home.Member(b.id, blue[0]).Since, since)
+		w.Home.SetFailing(green[0], false)
+		w.ResetUsage()
+		b.wasAt(succeeds(w, w.Stack("rule").Update(swapped)).Reply().At, account.Absent, blue...)
+		b.wasAt(w.Calls(b.deregister)[0].At, account.Healthy, green...)
+	})
+}

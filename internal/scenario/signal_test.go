@@ -99,3 +99,16 @@ func TestANewWordGivesAFailedLaunchAnotherTry(t *testing.T) {
 		b.is(account.Healthy, ids...)
 	})
 }
+
+func TestOnlyInstancesThatPredateAReadyTagAreExcusedFromIt(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		old := fleetRunning(w, 1)
+		w.Sleep(time.Hour)
+		succeeds(w, w.Stack("rule").Create(fleetRule(w, sim.Props{"ReadyTag": "ready"}, b.entry())))
+		silent := w.Launch(1, fleetTags)
+		w.Sleep(time.Hour)
+		failsWith(w, w.Stack("rule").Update(fleetRule(w, sim.Props{"ReadyTag": "ready", "Revision": 2}, b.entry())), silent[0])
+		b.is(account.Healthy, old...)
+		b.is(account.Absent, silent...)
+	})
+}
