@@ -37,8 +37,8 @@ deploy: build $(DEV) ## Install or upgrade the provider in your AWS account (PAR
 smoke: $(DEV) ## Run the main scenarios in your AWS account, after make deploy, and clean up
 	$(DEV) smoke
 
-test: ## Run every check, then stop the local stack if this started it
-	@[ -e .local/env ] || trap '$(MAKE) --no-print-directory local-down' EXIT; trap 'exit 130' INT TERM; \
+test: $(DEV) ## Run every check, then stop the local stack if this started it
+	@$(DEV) status 2>/dev/null || trap '$(MAKE) --no-print-directory local-down' EXIT; trap 'exit 130' INT TERM; \
 	for target in $(TEST_TARGETS); do $(MAKE) --no-print-directory $$target || exit; done
 
 lint: $(GOLANGCI) ## Lint the Go code

@@ -16,7 +16,9 @@ $(DEV):
 	@go build -buildvcs=false -o $@ ./internal/sim/cmd/local
 
 $(LOCAL_BUILD): template.yaml go.mod $(FUNCTION_SOURCES) | $(SAM)
-	$(SAM_BUILD) --build-dir $(@D) --parameter-overrides Architecture=$(HOST_ARCH)
+	@echo "Building the functions with SAM CLI, which takes a few minutes the first time"
+	@mkdir -p .local && $(SAM_BUILD) --build-dir $(@D) --parameter-overrides Architecture=$(HOST_ARCH) \
+		>.local/build.log 2>&1 || { cat .local/build.log; exit 1; }
 ifneq ($(shell go env GOHOSTOS),linux)
 	for fn in CustomResource InstanceEvent Reconcile Sweep; do \
 		$(LAMBDA_GO) go build -o $(@D)/$${fn}Function/bootstrap ./functions/$$(echo $$fn | tr A-Z a-z) || exit; \
@@ -39,7 +41,7 @@ demo: local ## Watch Belay attach servers and a fleet on the local stack
 EMULATOR_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build emulator' ./cmd ./internal ./infra ./events 2>/dev/null)))
 
 test-emulator: local $(RIE) ## Run the tests that need the local stack (RUN=pattern)
-	RIE=$(RIE) go test -tags emulator -count 1 -p 1 -parallel 4 -timeout 20m -run '$(RUN)' $(EMULATOR_PACKAGES)
+	RIE=$(RIE) go test -tags emulator -count 1 -p 1 -parallel 8 -timeout 20m -run '$(RUN)' $(EMULATOR_PACKAGES)
 
 bench-process: local ## Measure start_ms and rss_mb on real processes, into .local/bench.json
 	@$(DEV) bench

@@ -29,6 +29,7 @@ func main() {
 	add("up", "Start the local stack, if need be, and deploy the provider", 0, up)
 	add("serve", "Run MiniStack and the proxy; up starts this", 0, serve)
 	add("down", "Stop the local stack", 0, func(ctx context.Context, _ []string) error { return local.Down(ctx) })
+	add("status", "Succeed if the local stack is running", 0, func(context.Context, []string) error { _, err := local.Find(); return err })
 	add("invoke FUNCTION EVENT", "Invoke a built function once", 2, invoke)
 	add("demo", "Run the main scenarios on the local stack", 0, demo)
 	add("bench", "Measure the functions' start time and memory", 0, bench)
