@@ -48,8 +48,8 @@ func New(ctx context.Context, upstream aws.Config, accountID string) *Proxy {
 		calls:    map[string]int{}, regions: map[string]*region{}, replies: map[string][]byte{},
 	}
 	p.forward = &httputil.ReverseProxy{
-		Director: func(r *http.Request) {
-			r.URL.Scheme, r.URL.Host, _ = strings.Cut(aws.ToString(upstream.BaseEndpoint), "://")
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(aws.ToString(upstream.BaseEndpoint), "://")
 		},
 		Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second},
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"log"
+	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -83,6 +84,10 @@ func replaceable(create func(context.Context, *request, placing) string) provisi
 	return func(ctx context.Context, q *request) string {
 		id, now := q.PhysicalResourceID, properties[placing](q.ResourceProperties)
 		switch {
+		case q.RequestType == cfn.RequestDelete && q.model.State(id) != "":
+			q.model.Terminate(id)
+			waitUntil(ctx, func() bool { return q.model.State(id) != types.InstanceStateNameShuttingDown })
+			return id
 		case q.RequestType == cfn.RequestDelete:
 			q.model.Remove(id)
 			return id
@@ -97,6 +102,12 @@ func replaceable(create func(context.Context, *request, placing) string) provisi
 			q.data["PrivateIp"], q.data["AvailabilityZone"] = instance.PrivateIpAddress, instance.Placement.AvailabilityZone
 		}
 		return id
+	}
+}
+
+func waitUntil(ctx context.Context, done func() bool) {
+	for !done() && ctx.Err() == nil {
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

@@ -85,9 +85,7 @@ func (q *request) deleteGroup(ctx context.Context, name string) {
 	if q.groups.with(&name, func(g *group) { g.resize(new(int32(0))) }) != nil {
 		return
 	}
-	for len(q.model.GroupMembers(name)) > 0 && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
-	}
+	waitUntil(ctx, func() bool { return len(q.model.GroupMembers(name)) == 0 })
 	must(q.groups.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &name}))
 }
 
