@@ -10,6 +10,7 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 )
 
 const (
@@ -183,6 +184,9 @@ func (k RuleKind) weigh(ctx context.Context, rule *Rule, id string, owner *ledge
 		unfit, err := k.Fleet.Clients.Unfit(ctx, k.Fleet.Region, "", []string{id})
 		if err == nil && len(unfit) == 0 {
 			seen.State, seen.Reason = link.Broken, reason
+			if time.Since(last.Ended) < plan.Settle { // the read may be from before that
+				seen.State = link.Pending
+			}
 		}
 		return err
 	}

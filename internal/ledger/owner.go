@@ -35,6 +35,8 @@ type Owner struct {
 	Loose []link.Parent `json:",omitempty"`
 	// Kept are claims given up whose links are to stay.
 	Kept []link.Claim `json:",omitempty"`
+	// Untold are warnings that came with no request to hear them. The next one does.
+	Untold []string `json:",omitempty"`
 
 	// Outbox holds the verdicts that have yet to be sent.
 	Outbox  []Answer  `json:",omitempty"`

@@ -26,8 +26,8 @@ func (o *Owner) Begin(r Request, superseded string, now time.Time) {
 	for i := range r.Stages {
 		r.Stages[i] = slices.Clone(r.Stages[i])
 	}
-	r.Data, r.Warnings, r.Began = maps.Clone(r.Data), slices.Clone(r.Warnings), now
-	o.Request = &r
+	r.Data, r.Warnings, r.Began = maps.Clone(r.Data), slices.Concat(o.Untold, r.Warnings), now
+	o.Request, o.Untold = &r, nil
 	o.enter(0, now)
 }
 
@@ -51,6 +51,9 @@ func (o *Owner) Report(parent link.Parent, step int, report plan.Report, now tim
 		return
 	}
 	r := o.Request
+	if r == nil && report.Finished {
+		o.Untold = appendNew(o.Untold, report.Warnings...)
+	}
 	if r != nil && (report.Finished || len(report.Failures) > 0) {
 		r.Warnings = appendNew(r.Warnings, report.Warnings...)
 		if r.Data == nil {

@@ -65,7 +65,7 @@ func (c *checker) checkMade(a *ask) {
 			return c.works(a, w, at) && (late || c.contested(a, w, at, a.answered) || !c.knownUndone(a, w, at, a.answered))
 		})
 		// A rollback never fails on health or on a member that is gone, but says so.
-		if !worked && !(a.rollback() && a.warned() && c.troubled(a, w)) {
+		if forgiven := a.rollback() && a.warned() && c.troubled(a, w); !worked && !forgiven {
 			missing = append(missing, w)
 		}
 	}

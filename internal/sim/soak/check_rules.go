@@ -82,10 +82,11 @@ func (r *record) firm(from, to time.Time) (rules []*ask) {
 
 // checkRuleAnswer judges a rule's own request by the instances that it found.
 func (c *checker) checkRuleAnswer(a *ask) {
+	forgiven := a.rollback() && a.warned()
 	for _, server := range c.instances {
 		w := c.ruleWant(a, server)
 		held := slices.ContainsFunc(a.inForce(), func(e *ask) bool { return c.mayMatch(e, w.Link, e.Sent, a.Sent) })
-		if c.steady(a, server, a.Sent.Add(-blind), a.answered) && !held && !c.worked(a, w, a.Sent, a.answered) && !(a.rollback() && a.warned()) {
+		if c.steady(a, server, a.Sent.Add(-blind), a.answered) && !held && !c.worked(a, w, a.Sent, a.answered) && !forgiven {
 			c.flag(1, a.answered, "%s succeeded, but %s did not work", a, w)
 		}
 		for _, e := range a.inForce() {
