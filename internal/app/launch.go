@@ -12,7 +12,7 @@ import (
 
 func (a *App) addLaunching(clients *cloud.Clients) {
 	a.add(launch.RuleKind{Fleet: a.Fleet}, ready.Kind{Clients: clients})
-	a.Resources.Builders[spec.TypeLaunchRule] = customresource.Typed(a.launchRule)
+	a.Resources.Builders[spec.TypeLaunchRule] = customresource.Patient(customresource.Typed(a.launchRule))
 }
 
 func (a *App) launchRule(ctx context.Context, job *customresource.Job, rule *spec.LaunchRule) (customresource.Order, error) {

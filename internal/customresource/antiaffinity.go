@@ -142,13 +142,14 @@ func (s *spread) instances(ctx context.Context) (members []types.Instance, err e
 	var ids []string
 	for i, reference := range s.spec.Instances {
 		id, err := names.ID(ctx, reference)
-		if first := slices.Index(ids, id); err == nil && first >= 0 {
-			return nil, link.Fail("Instances[%d] and Instances[%d] are both %s: remove one", first, i, id)
-		} else if err != nil {
+		if err != nil {
 			problem := cloud.Explain(err)
 			return nil, &link.Problem{Outlook: problem.Outlook, Reason: fmt.Sprintf("Instances[%d]: %s", i, problem.Reason)}
 		}
 		ids = append(ids, id)
+	}
+	if err := distinct("Instances", ids); err != nil {
+		return nil, err
 	}
 	found, err := s.Clients.Instances(ctx, s.Region, ids)
 	if err != nil {
@@ -219,8 +220,8 @@ func (s *spread) room(ctx context.Context, zone string, ids []string) error {
 	if err != nil || count <= perZone {
 		return err
 	}
-	return link.Fail("%d of the instances are in %s, where the group has %d others, and a spread group takes at most seven (%d) in a zone: put some in another zone",
-		len(ids), zone, count-len(ids), perZone)
+	return link.Fail("%d of the instances are in %s, where the group has %d others, and a spread group takes at most seven in a zone: put some in another zone",
+		len(ids), zone, count-len(ids))
 }
 
 // admit plans an instance's move into the target group, or refuses it.

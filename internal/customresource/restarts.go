@@ -42,7 +42,9 @@ func newMover(job *Job, a *spec.AntiAffinity) *mover {
 	return &mover{Resolver: r, job: job, spec: a, owners: map[string]string{}}
 }
 
-func (m *mover) power() power.Switch { return power.Switch{Clients: m.Clients, Region: m.Region} }
+func (m *mover) power() power.Switch {
+	return power.Switch{Clients: m.Clients, Ledger: m.job.Engine.Ledger, Region: m.Region}
+}
 
 func (m *mover) stay(id, group string) {
 	claim := placement.Claim(m.Region, id, group, false)

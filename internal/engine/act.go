@@ -44,7 +44,7 @@ func (s *session) act(ctx context.Context, writes []plan.Write) error {
 		byOp[w.Intent.Op] = append(byOp[w.Intent.Op], w)
 	}
 	if refusal != nil {
-		a.conclude(writes, cloud.Explain(refusal), true)
+		a.conclude(writes, plan.Result{Problem: cloud.Explain(refusal), NoEffect: true})
 		return nil
 	}
 	if err := s.save(ctx); err != nil {
@@ -120,7 +120,7 @@ func (a *action) send(ctx context.Context, batch []plan.Write) {
 	culprits, named := errors.AsType[link.Culprits](err)
 	switch {
 	case err == nil:
-		a.conclude(batch, nil, false)
+		a.conclude(batch, plan.Result{})
 	case named:
 		a.send(ctx, a.without(batch, culprits))
 	case len(batch) > 1 && cloud.Refused(err) && !cloud.Denied(err):
@@ -172,7 +172,7 @@ func (a *action) without(batch []plan.Write, culprits link.Culprits) (rest []pla
 		case !guilty:
 			rest = append(rest, w)
 		case err == nil:
-			a.conclude([]plan.Write{w}, nil, false)
+			a.conclude([]plan.Write{w}, plan.Result{})
 		default:
 			a.fail([]plan.Write{w}, err)
 		}
@@ -189,19 +189,22 @@ func (a *action) fail(batch []plan.Write, err error) {
 	_, judged := errors.AsType[*link.Problem](err)
 	// A kind that waits on an exclusive slot may be part of the way through.
 	underWay := problem.Outlook == link.Curable && (!judged || a.traits.Exclusive)
-	a.conclude(batch, problem, !underWay)
+	stepping := judged && problem.Outlook == link.Curable && !a.traits.Balancer
+	a.conclude(batch, plan.Result{Problem: problem, NoEffect: !underWay, Stepping: stepping})
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.throttled = a.throttled || cloud.Throttled(err)
 }
 
-func (a *action) conclude(batch []plan.Write, problem *link.Problem, noEffect bool) {
+func (a *action) conclude(batch []plan.Write, result plan.Result) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	problem := result.Problem
+	result.At = time.Now()
 	// An attach that went well is as its stored intent says.
 	a.unsaved = a.unsaved || problem != nil || batch[0].Intent.Op == plan.Detach
 	for _, w := range batch {
-		a.book.Value.Conclude(w.Slot, a.before[w.Slot], plan.Result{Problem: problem, NoEffect: noEffect, At: time.Now()})
+		a.book.Value.Conclude(w.Slot, a.before[w.Slot], result)
 		if problem != nil && problem.Outlook.Final() && w.Owner != "" {
 			a.doomed[w.Owner] = true
 		}

@@ -155,7 +155,7 @@ func (s *slot) attachment(w *Stake) Write {
 	switch {
 	case s.Op == Detach || s.Op == Attach && s.Value != w.Value:
 		next.Trust = s.At.Add(Settle)
-	case s.seen.State == link.Leaving || s.Shown && s.seen.State == link.Absent:
+	case s.seen.State == link.Leaving && s.seen.Value == w.Value || s.Shown && s.seen.State == link.Absent:
 		// Someone else has just removed it, and a lagging read may still call it healthy.
 		next.Trust = s.at.Add(Settle)
 	}

@@ -94,6 +94,8 @@ type Result struct {
 	Problem *link.Problem
 	// NoEffect means that the write is known not to have happened.
 	NoEffect bool
+	// Stepping means that the problem is a kind's own wait, and no call has failed.
+	Stepping bool
 	At       time.Time
 }
 
@@ -105,19 +107,24 @@ func (b *Book) Conclude(slot string, before Intent, result Result) {
 	if result.NoEffect && len(r.Memo) == 0 {
 		r.Intent = before
 	}
+	if r.Problem != nil && (r.Done || result.Stepping && *r.Problem != *result.Problem) {
+		r.Tries = 0 // it has got further, and the next step is not to pay for the last one's wait
+	}
 	r.Problem = result.Problem
 	r.Tries++
-	r.Retry = result.At.Add(backoff(r.Tries, result.Problem))
+	r.Retry = result.At.Add(backoff(r.Tries, result))
 	if result.Problem != nil && result.Problem.Outlook == link.Left {
 		r.Left, r.Why, r.Memo = r.Op == Detach || r.Left || before.Ours, result.Problem.Reason, nil
 	}
 }
 
 // backoff grows slowly while a request may be waiting, and then to minutes.
-func backoff(tries int, problem *link.Problem) time.Duration {
+func backoff(tries int, result Result) time.Duration {
 	const longest = 15 * time.Minute
 	switch {
-	case problem != nil && problem.Outlook.Final():
+	case result.Stepping && tries <= 5000: // the longest Timeout
+		return min(time.Duration(tries)*250*time.Millisecond, 10*time.Second)
+	case result.Problem != nil && result.Problem.Outlook.Final():
 		return min(time.Minute<<min(tries-1, 4), longest)
 	case tries <= 400:
 		return min(time.Duration(tries)*time.Second, 10*time.Second)

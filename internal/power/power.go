@@ -10,12 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 )
 
 // Switch works the instances of one Region.
 type Switch struct {
 	Clients *cloud.Clients
+	Ledger  *ledger.Ledger
 	Region  string
 }
 
@@ -104,7 +106,11 @@ func (s Switch) Start(ctx context.Context, id string, instance types.Instance) e
 	}
 	// A read that says running may be from before the stop. The call's own
 	// answer cannot be, and the call does nothing to an instance that runs.
-	out, err := s.Clients.EC2(s.Region).StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: []string{id}})
+	var out *ec2.StartInstancesOutput
+	err := s.alone(ctx, id, true, func() (err error) {
+		out, err = s.Clients.EC2(s.Region).StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: []string{id}})
+		return err
+	})
 	switch {
 	case cloud.Is(err, "InvalidInstanceID.NotFound"):
 		return nil

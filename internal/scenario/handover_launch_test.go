@@ -219,3 +219,25 @@ func TestARuleCanVerifyThatEachInstanceHasAMemberOfAPool(t *testing.T) {
 		equal(w, "writes", len(w.Writes()), 0)
 	})
 }
+
+func TestAMemberLeftOnAnInstanceReturnsToThePoolOnceThatStops(t *testing.T) {
+	lagOrNot(t, func(w *sim.World) {
+		theirs, g, spec := newGear(w, "Volume", 0, poolTags), newGear(w, "Volume", 0, poolTags), inFirstZone(w)
+		foreigner := neighbours(w, 1)[0]
+		w.Home.AddAttachment(theirs.id, foreigner)
+		spec.Profile, spec.Tags = "db", fleetTags
+		match := sim.Props{"InstanceProfile": "db", "Vpc": w.VPC.ID, "Tags": fleetTags}
+		old := w.Home.AddInstances(1, spec)[0]
+		succeeds(w, w.Stack("rule").Create(fleetRule(w, sim.Props{"Match": match}, poolEntry("Volume"))))
+		for key := range fleetTags {
+			equal(w, "untag", w.Home.Untag(old, key), nil)
+		}
+		successor := w.Home.Launch(1, spec)[0]
+		w.Sleep(3 * time.Minute)
+		g.heldBy(old)
+		halt(w, old, foreigner)
+		w.Sleep(time.Minute)
+		g.heldBy(successor)
+		theirs.heldBy(foreigner)
+	})
+}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/belay-aws/belay/internal/sim"
-	"github.com/belay-aws/belay/internal/sim/account"
 )
 
 func TestAnAttachmentIsAnsweredOnceAttachedAndARepeatWritesNothing(t *testing.T) {
@@ -78,7 +77,7 @@ func TestADatabaseKeepsItsVolumeInterfaceAndAddressThroughReplacementAndRollback
 }
 
 func TestAHandOverSurvivesACrashAroundAnyWrite(t *testing.T) {
-	for _, sort := range gearSorts {
+	for _, sort := range []string{"Volume", "Address"} {
 		t.Run(sort, func(t *testing.T) {
 			sim.CrashAtEachWrite(t, mighty(0), safely(func(w *sim.World) { replaceRollBackAndDelete(w, sort) }))
 		})
@@ -170,7 +169,7 @@ func TestAForeignHolderIsDisplacedOnlyOnRequestAndGetsItsDeviceBack(t *testing.T
 }
 
 func TestDisplacingSurvivesACrashAroundAnyWrite(t *testing.T) {
-	for _, sort := range []string{"Volume", "Address"} {
+	for _, sort := range []string{"NetworkInterface", "Address"} {
 		t.Run(sort, func(t *testing.T) {
 			sim.CrashAtEachWrite(t, mighty(0), safely(func(w *sim.World) { displaceAndRestore(w, newGear(w, sort, 0, nil)) }))
 		})
@@ -203,133 +202,6 @@ func TestAnUpdateCancelledAtAnyMomentHandsBackAndLeavesBothRunning(t *testing.T)
 				equal(w, "status", update.Wait().Status, "UPDATE_ROLLBACK_COMPLETE")
 				g.heldBy(ids[0])
 				areAll(w, "running", ids...)
-			})
-		})
-	}
-}
-
-func TestNothingIsStoppedForASuccessorThatCannotTakeOver(t *testing.T) {
-	onGear(t, pluggedSorts, func(w *sim.World, g gear) {
-		ids, s := neighbours(w, 3), w.Stack("db")
-		far := w.Home.AddInstances(1, account.InstanceSpec{Subnets: w.VPC.Subnets[1:2]})[0]
-		other := newGear(w, g.property, 0, nil)
-		w.Home.AddAttachment(other.id, ids[1])
-		w.Home.Terminate(ids[2])
-		succeeds(w, s.Create(g.attachment(ids[0], allowingStop())))
-		w.Sleep(time.Minute)
-		w.ResetUsage()
-		for id, cause := range map[string]string{far: "same zone", ids[1]: other.id, ids[2]: "terminated", "i-0123456789abcdef0": "no instance"} {
-			failsWith(w, s.Update(g.attachment(id, allowingStop())), id, cause)
-		}
-		equal(w, "writes", len(w.Writes()), 0)
-	})
-}
-
-func TestAHolderThatAStopWouldHarmIsNeverStopped(t *testing.T) {
-	for cause, spec := range map[string]account.InstanceSpec{"instance-store": {Type: "m5d.large"}, "Spot": {Spot: true}} {
-		lagOrNot(t, func(w *sim.World) {
-			spec.Subnets = w.VPC.Subnets[:1]
-			g, holder, s := newGear(w, "Volume", 0, nil), w.Home.AddInstances(1, spec)[0], w.Stack("db")
-			succeeds(w, s.Create(g.attachment(holder, allowingStop())))
-			failsWith(w, s.Update(g.attachment(neighbours(w, 1)[0], allowingStop())), holder, cause)
-			warned(w, s.Delete(), holder, cause)
-			equal(w, "stops", len(w.Calls("StopInstances")), 0)
-		})
-	}
-}
-
-func TestAnotherDeviceTakesThePlaceOfTheEarlierOneAndARollbackSwapsThemBack(t *testing.T) {
-	onGear(t, gearSorts, func(w *sim.World, g gear) {
-		id, next, s := neighbours(w, 1)[0], newGear(w, g.property, 0, nil), w.Stack("db")
-		succeeds(w, s.Create(g.attachment(id)))
-		if g.property != "Address" {
-			failsWith(w, s.Update(next.attachment(id)), id, "running")
-			g.heldBy(id)
-		}
-		r := s.Update(next.attachment(id, allowingStop()), sim.Failing("Boom", 0).After("Data"))
-		equal(w, "status", r.Status, "UPDATE_ROLLBACK_COMPLETE")
-		next.wasHeldBy(r.Reply().At, id)
-		g.heldBy(id)
-		succeeds(w, s.Update(next.attachment(id, allowingStop())))
-		g.heldBy("")
-		next.heldBy(id)
-		areAll(w, "running", id)
-	})
-}
-
-func TestAVolumeMovesToAnotherDeviceNameOnlyByAStop(t *testing.T) {
-	onGear(t, pluggedSorts[:1], func(w *sim.World, g gear) {
-		id, s := neighbours(w, 1)[0], w.Stack("db")
-		succeeds(w, s.Create(g.attachment(id)))
-		failsWith(w, s.Update(g.attachment(id, sim.Props{"Device": "/dev/sdg", "Timeout": 60})), "AllowStop")
-		succeeds(w, s.Update(g.attachment(id, sim.Props{"Device": "/dev/xvdf"})))
-		equal(w, "stops", len(w.Calls("StopInstances")), 0)
-		succeeds(w, s.Update(g.attachment(id, sim.Props{"Device": "/dev/sdg"}, allowingStop())))
-		equal(w, "device", w.Home.Value(account.KindVolume, g.id, id), "/dev/sdg")
-		areAll(w, "running", id)
-	})
-}
-
-func TestAnAddressNeverDisplacesTheInstancesOwn(t *testing.T) {
-	onGear(t, []string{"Address"}, func(w *sim.World, g gear) {
-		id, own := neighbours(w, 1)[0], newGear(w, "Address", 0, nil)
-		w.Home.AddAttachment(own.id, id)
-		failsWith(w, w.Stack("db").Create(g.attachment(id, sim.Props{"OnConflict": "replace"})), own.id, "displace")
-		own.heldBy(id)
-	})
-}
-
-func TestAStrangerWhoTakesAnAddressFirstKeepsIt(t *testing.T) {
-	sim.Run(t, mighty(0), func(w *sim.World) {
-		g, ids := newGear(w, "Address", 0, nil), neighbours(w, 2)
-		w.Inject(sim.On("AssociateAddress", 1, sim.Fault{Delay: 5 * time.Second}))
-		create := w.Stack("db").GoCreate(g.attachment(ids[0]))
-		w.Sleep(4 * time.Second)
-		w.Home.AddAttachment(g.id, ids[1])
-		failsWith(w, create.Wait(), ids[1])
-		g.heldBy(ids[1])
-	})
-}
-
-func TestVerifyingAnAttachmentNeedsNoCapabilityAndNeverWrites(t *testing.T) {
-	for _, sort := range gearSorts {
-		sim.Run(t, sim.Options{}, func(w *sim.World) {
-			g, ids, verify := newGear(w, sort, 0, nil), neighbours(w, 2), sim.Props{"Mode": "verify", "Timeout": 30}
-			w.Home.AddAttachment(g.id, ids[0])
-			failsWith(w, w.Stack("attach").Create(g.attachment(ids[0])), "EnableHandover")
-			failsWith(w, w.Stack("wrong").Create(g.attachment(ids[1], verify)), ids[0])
-			succeeds(w, w.Stack("right").Create(g.attachment(ids[0], verify)))
-			succeeds(w, w.Stack("right").Delete())
-			equal(w, "writes", len(w.Writes()), 0)
-		})
-	}
-}
-
-func TestRequiredTagConfinesAttachmentsToTaggedDevices(t *testing.T) {
-	options := mighty(0)
-	options.RequiredTag = "belay=yes"
-	for _, sort := range gearSorts {
-		sim.Run(t, options, func(w *sim.World) {
-			id := neighbours(w, 1)[0]
-			failsWith(w, w.Stack("bare").Create(newGear(w, sort, 0, nil).attachment(id)), "RequiredTag")
-			equal(w, "writes", len(w.Writes()), 0)
-			succeeds(w, w.Stack("tagged").Create(newGear(w, sort, 0, map[string]string{"belay": "yes"}).attachment(id)))
-		})
-	}
-}
-
-func TestLostRepliesDoNotUpsetAHandOver(t *testing.T) {
-	for _, effect := range []sim.Effect{sim.FailBefore, sim.FailAfter, sim.Twice} {
-		t.Run(string(effect), func(t *testing.T) {
-			lagOrNot(t, func(w *sim.World) {
-				seen := map[string]int{}
-				w.Inject(func(c sim.Call) sim.Fault {
-					if seen[c.Action]++; c.Service == "ec2" && c.Write && seen[c.Action]%2 == 1 {
-						return sim.Fault{Effect: effect}
-					}
-					return sim.Fault{}
-				})
-				replaceRollBackAndDelete(w, gearSorts...)
 			})
 		})
 	}

@@ -2,14 +2,13 @@ package placement
 
 import (
 	"context"
-	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/creation"
 	"github.com/belay-aws/belay/internal/link"
 )
 
@@ -60,7 +59,7 @@ func (g Group) Observe(ctx context.Context, parent link.Parent, _ []link.Tracked
 // Attach implements link.Kind.
 func (g Group) Attach(ctx context.Context, parent link.Parent, _ []link.Change) error {
 	in := &ec2.CreatePlacementGroupInput{GroupName: &parent.ID, Strategy: types.PlacementStrategySpread}
-	if key, value, _ := strings.Cut(g.RequiredTag, "="); key != "" {
+	for key, value := range creation.Required(g.RequiredTag) {
 		in.TagSpecifications = []types.TagSpecification{{ResourceType: types.ResourceTypePlacementGroup, Tags: []types.Tag{{Key: &key, Value: &value}}}}
 	}
 	_, err := g.Clients.EC2(parent.Region).CreatePlacementGroup(ctx, in)
@@ -76,7 +75,7 @@ func (g Group) Detach(ctx context.Context, parent link.Parent, changes []link.Ch
 	if !change.Ours {
 		return change.Remember(sinceMemo, "")
 	}
-	_, err := g.Clients.EC2(parent.Region).DeletePlacementGroup(ctx, &ec2.DeletePlacementGroupInput{GroupName: aws.String(parent.ID)})
+	_, err := g.Clients.EC2(parent.Region).DeletePlacementGroup(ctx, &ec2.DeletePlacementGroupInput{GroupName: &parent.ID})
 	switch {
 	case err == nil || cloud.Is(err, "InvalidPlacementGroup.Unknown"):
 		return change.Remember(sinceMemo, "")

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/power"
 )
@@ -32,7 +33,10 @@ const (
 )
 
 // Kind implements link.Kind. An instance's one slot holds its group's name.
-type Kind struct{ Clients *cloud.Clients }
+type Kind struct {
+	Clients *cloud.Clients
+	Ledger  *ledger.Ledger
+}
 
 // Claim returns the claim that an instance be in a group. With stop, a running
 // instance is stopped for it, though only while a request waits: nothing else
@@ -94,7 +98,7 @@ type move struct {
 
 func (k Kind) begin(ctx context.Context, parent link.Parent, change link.Change) (move, error) {
 	instance, err := k.Clients.Instance(ctx, parent.Region, parent.ID)
-	return move{change, power.Switch{Clients: k.Clients, Region: parent.Region}, parent.ID, instance}, err
+	return move{change, power.Switch{Clients: k.Clients, Ledger: k.Ledger, Region: parent.Region}, parent.ID, instance}, err
 }
 
 // Attach implements link.Kind.

@@ -25,9 +25,10 @@ type move struct {
 
 func (k Kind) begin(ctx context.Context, parent link.Parent, change link.Change) (*move, error) {
 	d, err := k.Sort.Get(ctx, k.Clients, parent)
-	m := &move{Kind: k, Change: change, parent: parent, power: power.Switch{Clients: k.Clients, Region: parent.Region}, device: d, hold: d.Hold(change.Value)}
+	m := &move{Kind: k, Change: change, parent: parent, device: d, hold: d.Hold(change.Value)}
+	m.power = power.Switch{Clients: k.Clients, Ledger: k.ledger, Region: parent.Region}
 	// The engine's leave to displace a holder is for the one that it saw.
-	if err == nil && (d.ID == "" || m.hold.Holder != change.Seen.Value) {
+	if err == nil && m.hold.Holder != change.Seen.Value {
 		err = link.Wait("it changed hands while it was being read")
 	}
 	return m, err
@@ -76,6 +77,8 @@ func (m *move) vet(ctx context.Context, id, place string) error {
 	switch occupant := m.socket.occupant(instance, place); {
 	case err != nil:
 		return err
+	case m.device.ID == "":
+		return link.Doubt("it no longer exists: name one that does")
 	case !m.device.Suits(instance):
 		return link.Fail("it is in %s, which %s in %s cannot reach: put the instance in the same zone and VPC",
 			strings.TrimSpace(m.device.Zone+" "+m.device.VPC), id, cloud.Zone(instance))
@@ -132,7 +135,9 @@ func (m *move) unplug(ctx context.Context) error {
 			return err
 		}
 	}
-	err := passing(m.socket.unplug(ctx, m.Clients.EC2(m.parent.Region), m.device.ID, m.hold))
+	err := m.power.WhileOff(ctx, m.hold.Holder, func() error {
+		return passing(m.socket.unplug(ctx, m.Clients.EC2(m.parent.Region), m.device.ID, m.hold))
+	})
 	return cmp.Or(err, link.Wait("it is detaching from %s", m.hold.Holder))
 }
 

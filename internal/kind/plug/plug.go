@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/device"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 )
 
@@ -27,17 +28,18 @@ const (
 // Kind implements link.Kind for one sort of device.
 type Kind struct {
 	device.Base
+	ledger *ledger.Ledger
 	socket socket
 }
 
 // Volumes returns the kind for EBS volumes.
-func Volumes(clients *cloud.Clients) Kind {
-	return Kind{device.Base{Clients: clients, Sort: device.Volumes}, volume{}}
+func Volumes(clients *cloud.Clients, l *ledger.Ledger) Kind {
+	return Kind{device.Base{Clients: clients, Sort: device.Volumes}, l, volume{}}
 }
 
 // Interfaces returns the kind for network interfaces.
-func Interfaces(clients *cloud.Clients) Kind {
-	return Kind{device.Base{Clients: clients, Sort: device.Interfaces}, networkInterface{}}
+func Interfaces(clients *cloud.Clients, l *ledger.Ledger) Kind {
+	return Kind{device.Base{Clients: clients, Sort: device.Interfaces}, l, networkInterface{}}
 }
 
 // Link returns the link that gives an instance a device at a place.
@@ -74,13 +76,18 @@ func misplaced(l link.Tracked, hold device.Hold) bool {
 // Observe implements link.Kind.
 func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (link.View, error) {
 	l := links[0]
-	return k.View(ctx, parent, l, func(hold device.Hold, seen *link.Seen) {
+	view, err := k.View(ctx, parent, l, func(hold device.Hold, seen *link.Seen) {
 		if misplaced(l, hold) {
 			seen.State, seen.Reason = link.Partial, k.elsewhere(l, hold)
 		} else if ids := due(l.Memo, l.Value); len(ids) > 0 {
 			seen.State, seen.Reason = link.Partial, ids[0]+" has yet to start again"
 		}
 	})
+	// The engine forgets a parent that is gone, and with it the instances to start again.
+	if view.Gone && len(l.Memo) > 0 {
+		view = link.View{Slots: map[string]link.Seen{device.Slot: {Reason: "it no longer exists"}}}
+	}
+	return view, err
 }
 
 func (k Kind) elsewhere(l link.Tracked, hold device.Hold) string {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/device"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 )
 
@@ -32,7 +33,10 @@ const (
 )
 
 // Kind implements link.Kind.
-type Kind struct{ Clients *cloud.Clients }
+type Kind struct {
+	Clients *cloud.Clients
+	Ledger  *ledger.Ledger
+}
 
 // Traits implements link.Kind.
 func (Kind) Traits() link.Traits {
@@ -69,7 +73,10 @@ func Claim(sort device.Sort, region, instance, place string, tags map[string]str
 // is here that a link without one is offered a member, as an absent slot's value.
 func (k Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tracked) (link.View, error) {
 	view := link.View{Slots: make(map[string]link.Seen, len(links))}
-	s := &stock{Base: device.Base{Clients: k.Clients, Sort: device.Sorts[parent.ID]}, region: parent.Region, taken: map[string]string{}, pools: map[string][]device.Device{}}
+	s := &stock{
+		Kind: k, sort: device.Sorts[parent.ID], region: parent.Region,
+		taken: map[string]string{}, pools: map[string][]device.Device{}, reclaimed: map[string]bool{},
+	}
 	var open []link.Tracked
 	for _, l := range links {
 		if pick := l.Memo[pickMemo]; pick != "" {

@@ -13,16 +13,20 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/device"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/power"
 )
 
 // stock is the pools of one sort during one read.
 type stock struct {
-	device.Base
+	Kind
+	sort   device.Sort
 	region string
 	// taken has the instance that each member is picked for or offered to.
 	taken map[string]string
 	// pools are those read so far, by their output's name.
 	pools map[string][]device.Device
+	// reclaimed are the pools that have run short.
+	reclaimed map[string]bool
 }
 
 // offer finds a member for each link. Each pool is read once, however many wait on it.
@@ -41,7 +45,38 @@ func (s *stock) offer(ctx context.Context, links []link.Tracked, slots map[strin
 		if err != nil {
 			return err
 		}
-		slots[l.Slot] = s.choose(l, instances[l.Options[instanceOption]], members)
+		instance, name := instances[l.Options[instanceOption]], l.Options[outputOption]
+		if slots[l.Slot] = s.choose(l, instance, members); slots[l.Slot].Value == "" && l.Options[verifyOption] == "" && !s.reclaimed[name] {
+			if err := s.reclaim(ctx, members); err != nil {
+				return err
+			}
+			slots[l.Slot], s.reclaimed[name] = s.choose(l, instance, members), true
+		}
+	}
+	return nil
+}
+
+// reclaim counts as free each member that Belay had to leave on an instance
+// which is now off, as one that has gone back to a warm pool is.
+func (s *stock) reclaim(ctx context.Context, members []device.Device) error {
+	for i, d := range members {
+		if len(d.Holds) != 1 || s.taken[d.ID] != "" {
+			continue
+		}
+		book, err := s.Ledger.Book(ctx, s.sort.Parent(s.region, d.ID))
+		if err != nil {
+			return err
+		}
+		if record := book.Value.Records[device.Slot]; record == nil || !record.Left || record.Value != d.Holds[0].Holder {
+			continue
+		}
+		holder, err := s.Clients.Instance(ctx, s.region, d.Holds[0].Holder)
+		if err != nil {
+			return err
+		}
+		if power.Off(holder) {
+			members[i].Holds = nil
+		}
 	}
 	return nil
 }
@@ -56,7 +91,7 @@ func (s *stock) members(ctx context.Context, options map[string]string) ([]devic
 			filters = append(filters, cloud.Filter(key, cloud.Literal(options[key])))
 		}
 	}
-	members, err := s.Sort.List(ctx, s.Clients.EC2(s.region), filters...)
+	members, err := s.sort.List(ctx, s.Clients.EC2(s.region), filters...)
 	slices.SortFunc(members, func(a, b device.Device) int { return cmp.Compare(a.ID, b.ID) })
 	s.pools[options[outputOption]] = members
 	return members, err
@@ -98,7 +133,7 @@ func (s *stock) shortage(instance types.Instance, members []device.Device) strin
 	case cloud.State(instance) == "":
 		return "EC2 does not show the instance"
 	case len(holders) == 0:
-		return fmt.Sprintf("no %s that an instance in %s can use has those tags: tag one", s.Sort.Noun, cloud.Zone(instance))
+		return fmt.Sprintf("no %s that an instance in %s can use has those tags: tag one", s.sort.Noun, cloud.Zone(instance))
 	}
-	return fmt.Sprintf("none is free for %s, where %s: end one of those, or tag another %s", cloud.Zone(instance), link.Summarize(holders, ", "), s.Sort.Noun)
+	return fmt.Sprintf("none is free for %s, where %s: end one of those, or tag another %s", cloud.Zone(instance), link.Summarize(holders, ", "), s.sort.Noun)
 }
