@@ -23,7 +23,8 @@ func Is(err error, codes ...string) bool { return slices.Contains(codes, Code(er
 // Throttled reports whether AWS refused the call because of its rate.
 func Throttled(err error) bool {
 	_, ok := retry.DefaultThrottleErrorCodes[Code(err)]
-	return ok
+	// This one, which the SDK does not retry, is a load balancer's own call to EC2.
+	return ok || Is(err, "DependencyThrottle")
 }
 
 // Denied reports whether IAM refused the call.

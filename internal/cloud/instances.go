@@ -10,8 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-// MaxFilterValues is how many filter values EC2 takes in one call.
-const MaxFilterValues = 200
+// EC2's limits on one call: its filters, all their values, and each value's length.
+const (
+	MaxFilters      = 50
+	MaxFilterValues = 200
+	MaxFilterLength = 255
+)
 
 // Filter builds an EC2 filter. EC2 reads * and ? in values as wildcards, so
 // pass users' text through Literal.

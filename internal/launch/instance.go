@@ -49,7 +49,7 @@ func (i *instance) waits() bool { return strings.HasSuffix(i.lifecycle, ":Wait")
 
 // benched reports whether its group wants it to take no traffic.
 func (i *instance) benched() bool {
-	return strings.HasPrefix(i.lifecycle, "Warmed:") || strings.HasPrefix(i.lifecycle, "Terminat") || strings.HasSuffix(i.lifecycle, "Standby")
+	return slices.ContainsFunc([]string{"Warmed:", "Terminat", "Standby", "RootVolume"}, func(part string) bool { return strings.Contains(i.lifecycle, part) })
 }
 
 // matching lists the instances that any of the rules match. Rules that differ
@@ -88,7 +88,10 @@ func filters(alike []*Rule) []types.Filter {
 		for _, rule := range alike {
 			filter.Values = append(filter.Values, cloud.Literal(rule.Match.Tags[key]))
 		}
-		filters = append(filters, filter)
+		// What EC2 would refuse is left to the match.
+		if len(filters) < cloud.MaxFilters && !slices.ContainsFunc(filter.Values, func(value string) bool { return len(value) > cloud.MaxFilterLength }) {
+			filters = append(filters, filter)
+		}
 	}
 	return filters
 }

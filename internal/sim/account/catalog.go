@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -92,8 +93,14 @@ func sorted(ids []string) []string { return slices.Compact(slices.Sorted(slices.
 
 func (s *schema[T]) compile(filters []types.Filter) (func(string, *T) bool, error) {
 	var tests []func(string, *T) bool
+	if len(filters) > 50 {
+		return nil, refuse("FilterLimitExceeded", "The maximum number of filters specified on a single call is 50")
+	}
 	values := 0
 	for _, f := range filters {
+		if slices.ContainsFunc(f.Values, func(value string) bool { return utf8.RuneCountInString(value) > 255 }) {
+			return nil, refuse("FilterLimitExceeded", "The maximum length for a filter value is 255 characters")
+		}
 		if values += len(f.Values); values > 200 {
 			return nil, refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
 		}

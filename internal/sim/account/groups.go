@@ -276,6 +276,11 @@ func (m *groupMember) retire(destination string) {
 	m.interrupt()
 	origin, stage := pick(m.warm(), placeWarm, placeGroup), pick(m.warm(), "Warmed:Terminating", "Terminating")
 	stage = pick(destination == placeWarm, "Warmed:Pending", stage)
+	m.withdraw(stage, origin, destination, pick(destination == placeWarm, m.rest, m.end))
+}
+
+// withdraw drains a member from the group's own balancers, and then waits for its terminate hooks.
+func (m *groupMember) withdraw(stage, origin, destination string, then func()) {
 	var drain time.Duration
 	for _, parent := range pick(m.state == inService, m.parents(), nil) {
 		m.r.deregister(parent, m.id)
@@ -283,8 +288,8 @@ func (m *groupMember) retire(destination string) {
 	}
 	m.become(stage)
 	m.r.a.after(drain, func() {
-		if m.r.lifecycles.get(m.id) == m {
-			m.await(true, stage, origin, destination, func(bool) { pick(destination == placeWarm, m.rest, m.end)() })
+		if m.r.lifecycles.get(m.id) == m && m.state == stage {
+			m.await(true, stage, origin, destination, func(bool) { then() })
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -72,6 +73,25 @@ func (w *wire) Do(r *http.Request) (*http.Response, error) {
 	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
 }
 
+// dated moves load balancers' creation times from moto's clock to the virtual
+// one: each was made when it was first read.
+type dated struct {
+	cloud.ELB
+	virtual sync.Map
+}
+
+func (d *dated) DescribeLoadBalancers(ctx context.Context, in *elb.DescribeLoadBalancersInput, options ...func(*elb.Options)) (*elb.DescribeLoadBalancersOutput, error) {
+	out, err := d.ELB.DescribeLoadBalancers(ctx, in, options...)
+	if err != nil {
+		return nil, err
+	}
+	for _, balancer := range out.LoadBalancerDescriptions {
+		created, _ := d.virtual.LoadOrStore(balancer.CreatedTime.UnixNano(), time.Now())
+		*balancer.CreatedTime = created.(time.Time)
+	}
+	return out, nil
+}
+
 // A scene is the provider, and a new VPC on moto with a subnet in each of two zones.
 type scene struct {
 	*sim.World
@@ -93,7 +113,8 @@ func onMoto(t *testing.T, scenario func(*scene)) {
 			return cfg
 		}
 		provider := cloud.New(config(&s.belay))
-		w.Clients.EC2, w.Clients.ELB = provider.EC2, provider.ELB
+		classic := &dated{ELB: provider.ELB(w.Region)}
+		w.Clients.EC2, w.Clients.ELB = provider.EC2, func(string) cloud.ELB { return classic }
 		s.ec2, s.elb = ec2.NewFromConfig(config(new(wire))), elb.NewFromConfig(config(new(wire)))
 		s.vpc = *must(s.ec2.CreateVpc(s.ctx, &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16")})).Vpc.VpcId
 		s.subnets = []string{s.subnet("a", 0), s.subnet("b", 1)}
