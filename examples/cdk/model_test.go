@@ -270,6 +270,7 @@ func TestARunningGroupCanTakeUpInit(t *testing.T) {
 			f.T.Fatalf("create: %s", r.Reason)
 		}
 		// The instances that are there will never set the tag.
+		f.Sleep(time.Hour)
 		if r := stack.Update(f.resources(s)...); !r.OK() {
 			f.T.Fatalf("update: %s", r.Reason)
 		}
