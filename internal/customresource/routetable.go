@@ -67,6 +67,9 @@ func RouteTable(ctx context.Context, job *Job, t *spec.RouteTable) (Order, error
 		return Order{}, err
 	}
 	routes, warnings := r.routes()
+	if r.id != link.Output(table.Output) { // the routes need not wait for it
+		existence, routes = nil, append(existence, routes...)
+	}
 	// A table that has gone has to be made again, even though its claim is held.
 	order := Order{Stages: [][]link.Claim{existence, routes, r.associations(subnets)}, Warnings: warnings, Recheck: r.found == nil}
 	if r.found != nil {
@@ -91,28 +94,32 @@ func (r *routing) find(ctx context.Context) (err error) {
 	} else if !r.creates() || cloud.Explain(err).Outlook != link.Missing {
 		return err
 	}
-	if r.creates() { // even one that was found may be on its way out, so its own stage decides
-		r.id = link.Output(table.Output)
-	}
 	return nil
 }
 
 // existence returns the claim that creates the table, or that keeps one which
-// Belay made for another resource, if either is called for.
+// Belay made for another resource, if either is called for. Where only that claim
+// can tell which table it is, the id becomes a placeholder.
 func (r *routing) existence(ctx context.Context, job *Job) ([]link.Claim, error) {
 	name := r.RouteTable.RouteTable
 	if r.found != nil {
 		name = cloud.Tag(r.found.Tags, "Name")
 	}
 	c := creation.Claim(table.Parent(r.Region, r.vpc, name))
-	switch {
-	case r.creates():
-		c.Options[creation.Option] = "true"
-	case name == "" || len(r.Needs()) == 0:
+	if name == "" || len(r.Needs()) == 0 {
 		return nil, nil
-	default:
-		if proof, _, err := creation.Recorded(ctx, job.Engine.Ledger, c.Parent); !table.Covers(proof, *r.found) {
-			return nil, err
+	}
+	proof, _, err := creation.Recorded(ctx, job.Engine.Ledger, c.Parent)
+	own := r.found != nil && table.Covers(proof, *r.found)
+	if err != nil || !own && !r.creates() {
+		return nil, err
+	}
+	if r.creates() {
+		c.Options[creation.Option] = "true"
+		// A table that was found may be on its way out, unless this resource holds it.
+		held := slices.ContainsFunc(job.Owner.Held, func(h link.Claim) bool { return h.Parent == c.Parent })
+		if !held || r.found == nil || !own && proof.Token != "" {
+			r.id = link.Output(table.Output)
 		}
 	}
 	return []link.Claim{c}, nil

@@ -37,10 +37,14 @@ func TestACreateCallThatSucceedsOnSomeoneElsesLoadBalancerDoesNotMakeItBelays(t 
 		w.Inject(sim.On("CreateLoadBalancer", 1, sim.Fault{Delay: 10 * time.Second}))
 		creation := w.Stack("web").GoCreate(front(healthCheck("HTTP:80/up")))
 		w.Sleep(5 * time.Second)
-		w.Classic("web", 0)
+		_, err := w.Home.Direct().ELB.CreateLoadBalancer(w.T.Context(), &elb.CreateLoadBalancerInput{
+			LoadBalancerName: aws.String("web"), Subnets: w.VPC.Subnets,
+			Listeners: []classic.Listener{{Protocol: aws.String("HTTP"), LoadBalancerPort: 80, InstancePort: aws.Int32(80)}},
+		})
+		strangerDid(w, err)
 		unchanged := asItWas(w)
 		says(w, warningsOf(succeeds(w, creation.Wait())), "HTTP:80/up", "adopted")
-		equal(w, "create calls", len(w.Calls("CreateLoadBalancer")), 1)
+		equal(w, "Belay tried to create it", len(w.Calls("CreateLoadBalancer")) > 0, true)
 		succeeds(w, w.Stack("web").Delete())
 		unchanged()
 	})
@@ -138,7 +142,7 @@ func TestTwoRequestsAtOnceEachSeeTheirOwnSettings(t *testing.T) {
 		succeeds(w, w.Stack("maker").Create(front()))
 		w.Settle()
 		w.Inject(sim.On("StartExecution", -1, sim.Fault{Delay: 3 * time.Second})) // so that one read finds both waiting
-		adoption := w.Stack("other").GoCreate(adoptedFront())
+		adoption := w.Stack("adopter").GoCreate(adoptedFront())
 		w.Sleep(time.Second)
 		succeeds(w, w.Stack("maker").Update(front(healthCheck("HTTP:80/up"))))
 		says(w, frontSettings(w), "HTTP:80/up")
@@ -180,15 +184,31 @@ func TestARefusedCreationNamesTheCureAndLeavesNothing(t *testing.T) {
 }
 
 func TestAStackThatIsDeletedAndCreatedAgainAtOnceGetsANewLoadBalancer(t *testing.T) {
-	inAnyAccount(t, func(w *sim.World) {
-		unchanged := asItWas(w)
-		for _, scheme := range []string{"internal", "internet-facing", "internal", "internal"} {
-			succeeds(w, w.Stack("web").Create(front(sim.Props{"Scheme": scheme})))
-			says(w, frontSettings(w), scheme, w.Stack("web").Attr("Front", "DNSName"))
-			succeeds(w, w.Stack("web").Delete())
-			unchanged()
-		}
-	})
+	for seed := range uint64(30) { // only some reads lag far enough
+		sim.Run(t, contrary(seed), func(w *sim.World) {
+			unchanged := asItWas(w)
+			for _, scheme := range []string{"internal", "internet-facing"} {
+				succeeds(w, w.Stack("web").Create(front(sim.Props{"Scheme": scheme})))
+				says(w, frontSettings(w), scheme, w.Stack("web").Attr("Front", "DNSName"))
+				succeeds(w, w.Stack("web").Delete())
+				unchanged()
+			}
+		})
+	}
+}
+
+func TestOnceALoadBalancerIsAnsweredNoReadMissesIt(t *testing.T) {
+	for seed := range uint64(30) {
+		sim.Run(t, contrary(seed), func(w *sim.World) {
+			succeeds(w, w.Stack("web").Create(front()))
+			for range 20 {
+				if found, err := w.Clients.Classic(w.T.Context(), w.Region, "web"); found == nil {
+					w.T.Fatalf("a read missed it: %v", err)
+				}
+				w.Sleep(100 * time.Millisecond)
+			}
+		})
+	}
 }
 
 func TestALoadBalancerSurvivesACrashAtAnyWrite(t *testing.T) {

@@ -31,6 +31,17 @@ func TestATableIsCreatedOnceHoweverOftenTheRequestRepeats(t *testing.T) {
 	})
 }
 
+func TestEveryTryAtOneCreationHasTheSameClientToken(t *testing.T) {
+	sim.Run(t, enabled, func(w *sim.World) {
+		w.Inject(sim.On("CreateRouteTable", 2, sim.Fault{Effect: sim.FailBefore}))
+		succeeds(w, w.Stack("net").Create(publicTable()))
+		token := func(try int) string {
+			return *w.Calls("CreateRouteTable")[try].Input.(*ec2.CreateRouteTableInput).ClientToken
+		}
+		equal(w, "the last try's token", token(2), token(0))
+	})
+}
+
 func TestASubnetMovesOnlyOnceItsNewTableHasItsRoutes(t *testing.T) {
 	sim.Run(t, enabled, func(w *sim.World) {
 		w.Inject(sim.On("CreateRoute", 1, sim.Fault{Delay: 5 * time.Second}))
