@@ -184,21 +184,29 @@ func TestARefusedCreationNamesTheCureAndLeavesNothing(t *testing.T) {
 }
 
 func TestAStackThatIsDeletedAndCreatedAgainAtOnceGetsANewLoadBalancer(t *testing.T) {
-	for seed := range uint64(30) { // only some reads lag far enough
-		sim.Run(t, contrary(seed), func(w *sim.World) {
-			unchanged := asItWas(w)
-			for _, scheme := range []string{"internal", "internet-facing"} {
-				succeeds(w, w.Stack("web").Create(front(sim.Props{"Scheme": scheme})))
-				says(w, frontSettings(w), scheme, w.Stack("web").Attr("Front", "DNSName"))
-				succeeds(w, w.Stack("web").Delete())
-				unchanged()
-			}
-		})
-	}
+	inAnyAccount(t, func(w *sim.World) {
+		unchanged := asItWas(w)
+		for _, scheme := range []string{"internal", "internet-facing"} {
+			succeeds(w, w.Stack("web").Create(front(sim.Props{"Scheme": scheme})))
+			says(w, frontSettings(w), scheme, w.Stack("web").Attr("Front", "DNSName"))
+			succeeds(w, w.Stack("web").Delete())
+			unchanged()
+		}
+	})
+}
+
+func TestALaggingReadDoesNotHandANewLoadBalancersSettingsToAnotherStack(t *testing.T) {
+	inAnyAccount(t, func(w *sim.World) {
+		creation := w.Stack("maker").GoCreate(front(healthCheck("HTTP:80/maker")))
+		w.Until(time.Minute, func() bool { return frontSettings(w) != "" })
+		succeeds(w, w.Stack("other").Create(front(healthCheck("HTTP:80/other"))))
+		succeeds(w, creation.Wait())
+		says(w, frontSettings(w), "HTTP:80/maker")
+	})
 }
 
 func TestOnceALoadBalancerIsAnsweredNoReadMissesIt(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(30) { // few reads lag far enough
 		sim.Run(t, contrary(seed), func(w *sim.World) {
 			succeeds(w, w.Stack("web").Create(front()))
 			for range 20 {
