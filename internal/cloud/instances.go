@@ -17,6 +17,10 @@ const (
 	MaxFilterLength = 255
 )
 
+// PageSize is for reads of interfaces and volumes. Without one, EC2 sends them
+// all at once or, in a large account, refuses the call.
+const PageSize = 500
+
 // Filter builds an EC2 filter. EC2 reads * and ? in values as wildcards, so
 // pass users' text through Literal.
 func Filter(name string, values ...string) types.Filter {

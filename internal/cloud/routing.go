@@ -41,7 +41,7 @@ func (c *Clients) Subnets(ctx context.Context, region string, filters ...types.F
 
 // Interfaces reads the network interfaces that pass the filters.
 func (c *Clients) Interfaces(ctx context.Context, region string, filters ...types.Filter) ([]types.NetworkInterface, error) {
-	pages := ec2.NewDescribeNetworkInterfacesPaginator(c.EC2(region), &ec2.DescribeNetworkInterfacesInput{Filters: filters})
+	pages := ec2.NewDescribeNetworkInterfacesPaginator(c.EC2(region), &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(PageSize)})
 	return All(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 		return page.NetworkInterfaces
 	})

@@ -24,7 +24,7 @@ var (
 var states = map[string]link.State{"attaching": link.Pending, "attached": link.Working, "detaching": link.Leaving, "busy": link.Leaving}
 
 func volumes(ctx context.Context, client cloud.EC2, filters ...types.Filter) ([]Device, error) {
-	pages := ec2.NewDescribeVolumesPaginator(client, &ec2.DescribeVolumesInput{Filters: filters})
+	pages := ec2.NewDescribeVolumesPaginator(client, &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(cloud.PageSize)})
 	return cloud.All(ctx, pages, func(page *ec2.DescribeVolumesOutput) (all []Device) {
 		for _, v := range page.Volumes {
 			if v.State == types.VolumeStateDeleting || v.State == types.VolumeStateDeleted {
@@ -44,7 +44,7 @@ func volumes(ctx context.Context, client cloud.EC2, filters ...types.Filter) ([]
 }
 
 func interfaces(ctx context.Context, client cloud.EC2, filters ...types.Filter) ([]Device, error) {
-	pages := ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: filters})
+	pages := ec2.NewDescribeNetworkInterfacesPaginator(client, &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(cloud.PageSize)})
 	return cloud.All(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) (all []Device) {
 		for _, eni := range page.NetworkInterfaces {
 			d := Device{

@@ -79,18 +79,15 @@ func (r Resolver) EndpointAddresses(ctx context.Context, reference string, ipv6 
 	case len(found[0].NetworkInterfaceIds) == 0:
 		return nil, link.Fail("VPC endpoint %s has no network interfaces: name an interface endpoint that has subnets", id)
 	}
-	in := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{cloud.Filter("network-interface-id", found[0].NetworkInterfaceIds...)}}
-	pages := ec2.NewDescribeNetworkInterfacesPaginator(r.Clients.EC2(r.Region), in)
-	addresses, err := cloud.All(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) (addresses []string) {
-		for _, eni := range page.NetworkInterfaces {
-			if ipv6 && len(eni.Ipv6Addresses) > 0 {
-				addresses = append(addresses, aws.ToString(eni.Ipv6Addresses[0].Ipv6Address))
-			} else if !ipv6 && eni.PrivateIpAddress != nil {
-				addresses = append(addresses, *eni.PrivateIpAddress)
-			}
+	enis, err := r.Clients.InterfacesByID(ctx, r.Region, found[0].NetworkInterfaceIds)
+	var addresses []string
+	for _, eni := range enis {
+		if ipv6 && len(eni.Ipv6Addresses) > 0 {
+			addresses = append(addresses, aws.ToString(eni.Ipv6Addresses[0].Ipv6Address))
+		} else if !ipv6 && eni.PrivateIpAddress != nil {
+			addresses = append(addresses, *eni.PrivateIpAddress)
 		}
-		return addresses
-	})
+	}
 	if err == nil && len(addresses) < len(found[0].NetworkInterfaceIds) {
 		return nil, link.Wait("not every interface of VPC endpoint %s has an address of the group's IP version: check the endpoint's IP address type", id)
 	}

@@ -47,3 +47,25 @@ func TestReplacingARootVolumeDrainsFirstAndWaitsForHealthAgain(t *testing.T) {
 		equal(w, "state", w.Home.Lifecycle(id), "InService")
 	})
 }
+
+func TestAnInterfaceIsFoundInAnAccountThatHasVeryMany(t *testing.T) {
+	sim.Run(t, sim.Options{Config: sim.Config{Capabilities: sim.AllCapabilities}}, func(w *sim.World) {
+		id := w.Home.AddInstances(1100, account.InstanceSpec{Subnets: w.VPC.Subnets[:1]})[0]
+		eni, stack := w.Home.AddInterface(w.VPC.Subnets[0], map[string]string{"Name": "service"}), w.Stack("db")
+		succeeds(w, stack.Create(sim.Custom("Plug", "BelayAttachment", sim.Props{"Instance": id, "NetworkInterface": "service"})))
+		equal(w, "the interface", stack.Attr("Plug", "ResourceId"), eni)
+	})
+}
+
+func TestSwappingAGroupsOnlyFunctionKeepsTheOldAndSaysHow(t *testing.T) {
+	sim.Run(t, sim.Options{}, func(w *sim.World) {
+		b := asGroup(w, w.Home.AddTargetGroup(account.TargetGroupSpec{Name: "api", Type: "lambda", NoChecks: true}))
+		function, stack := "arn:aws:lambda:us-east-1:"+sim.AccountID+":function:api:", w.Stack("api")
+		succeeds(w, stack.Create(b.targets(function+"blue")))
+		failsWith(w, stack.Update(b.targets(function+"green")), "TooManyTargets", "Targets: []")
+		b.is(account.Unchecked, function+"blue")
+		succeeds(w, stack.Update(b.targets([]string{})))
+		succeeds(w, stack.Update(b.targets(function+"green")))
+		b.is(account.Unchecked, function+"green")
+	})
+}

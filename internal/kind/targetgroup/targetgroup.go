@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
@@ -88,6 +89,8 @@ func (k Kind) Attach(ctx context.Context, parent link.Parent, changes []link.Cha
 		return link.Wait("the target group no longer exists")
 	case cloud.Denied(err) && strings.Contains(cloud.Cause(err), "permission to invoke"):
 		return link.Fail("%s: add an AWS::Lambda::Permission for elasticloadbalancing.amazonaws.com, and a DependsOn on it", cloud.Cause(err))
+	case cloud.Is(err, "TooManyTargets") && arn.IsARN(changes[0].Slot):
+		return link.Fail("%s: a group takes only one Lambda function or load balancer, so use a new target group, or deploy once with Targets: [] and then with the new target", cloud.Cause(err))
 	case !cloud.Is(err, "InvalidTarget"):
 		return err
 	}

@@ -1,9 +1,12 @@
 package account
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"golang.org/x/time/rate"
 )
 
@@ -67,4 +70,12 @@ func (r *Region) spend(call Call) bool {
 		r.buckets[b].AllowN(r.a.now, 1)
 	}
 	return true
+}
+
+// manyInterfaces stands for the number, which AWS does not give, past which a
+// read of interfaces needs a page size or a filter that is indexed.
+const manyInterfaces = 1000
+
+func indexed(f types.Filter) bool {
+	return slices.Contains([]string{"attachment.instance-id", "group-id", "mac-address", "private-dns-name", "private-ip-address", "subnet-id", "vpc-id"}, aws.ToString(f.Name))
 }

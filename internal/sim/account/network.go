@@ -154,6 +154,9 @@ func (c ec2Client) DescribeSecurityGroups(ctx context.Context, in *ec2.DescribeS
 
 func (c ec2Client) DescribeNetworkInterfaces(ctx context.Context, in *ec2.DescribeNetworkInterfacesInput, _ ...func(*ec2.Options)) (*ec2.DescribeNetworkInterfacesOutput, error) {
 	return serve(ctx, c.client, "DescribeNetworkInterfaces", in, func() (*ec2.DescribeNetworkInterfacesOutput, error) {
+		if len(c.interfaces.ids) > manyInterfaces && in.MaxResults == nil && len(in.NetworkInterfaceIds) == 0 && !slices.ContainsFunc(in.Filters, indexed) {
+			return nil, refuse("OperationNotPermitted", "The account has too many network interfaces for this request. Use pagination or another filter.")
+		}
 		found, next, err := c.interfaces.describe(c.a, query{in.NetworkInterfaceIds, in.Filters, in.MaxResults, in.NextToken})
 		return &ec2.DescribeNetworkInterfacesOutput{NetworkInterfaces: found, NextToken: next}, err
 	})
