@@ -11,7 +11,10 @@ PARAMS ?=
 
 # SAM CLI runs a plain `go build`, so the flags travel in the environment.
 LAMBDA_GO := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false -tags=lambda.norpc '-ldflags=-s -w'"
-SAM_BUILD = $(LAMBDA_GO) $(SAM) build --template template.yaml
+# Building and linting need no account, so they see none of the caller's.
+NO_ACCOUNT := env -u AWS_PROFILE -u AWS_DEFAULT_PROFILE AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null \
+	AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:9
+SAM_BUILD = $(NO_ACCOUNT) $(LAMBDA_GO) $(SAM) build --template template.yaml
 
 # What `make test` runs, in order. A file in mk/ may add to it.
 TEST_TARGETS := lint validate test-model test-emulator
@@ -45,8 +48,8 @@ lint: $(GOLANGCI) ## Lint the Go code
 	$(GOLANGCI) run ./...
 
 validate: $(SAM) $(CFN_LINT) ## Lint template.yaml and the example templates
-	AWS_EC2_METADATA_DISABLED=true $(SAM) validate --lint --template template.yaml --region us-east-1
-	$(CFN_LINT) $(wildcard examples/*.yaml internal/sim/live/*.yaml)
+	$(NO_ACCOUNT) $(SAM) validate --lint --template template.yaml --region us-east-1
+	$(NO_ACCOUNT) $(CFN_LINT) $(wildcard examples/*.yaml internal/sim/live/*.yaml)
 
 test-model: ## Run the tests that need only Go, with the race detector
 	go test -race -timeout 40m ./...
