@@ -59,6 +59,7 @@ Conditions:
   Handover: !Equals [!Ref EnableHandover, 'true']
   Placement: !Equals [!Ref EnablePlacement, 'true']
   LoadBalancerCreation: !Equals [!Ref EnableLoadBalancerCreation, 'true']
+  StopsInstances: !Or [!Equals [!Ref EnableHandover, 'true'], !Equals [!Ref EnablePlacement, 'true']]
   WithDashboard: !Equals [!Ref EnableDashboard, 'true']
   NewLedger: !Equals [!Ref ReuseLedger, 'false']
   NewTopic: !Equals [!Ref AlarmTopic, create]
@@ -357,7 +358,6 @@ Resources:
               - Sid: Ledger
                 Effect: Allow
                 Action:
-                  - dynamodb:DeleteItem
                   - dynamodb:GetItem
                   - dynamodb:Query
                   - dynamodb:UpdateItem
@@ -388,19 +388,28 @@ Resources:
             Action: events:PutEvents
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
             Condition:
-              StringEquals:
+              ForAllValues:StringEquals:
                 events:source: belay
+              'Null':
+                events:source: 'false'
           - Sid: Read
             Effect: Allow
             Action:
               - autoscaling:DescribeAutoScalingGroups
-              - autoscaling:DescribeAutoScalingInstances
               - autoscaling:DescribeLifecycleHooks
-              - autoscaling:DescribeLoadBalancerTargetGroups
-              - autoscaling:DescribeLoadBalancers
+              - ec2:DescribeAddresses
+              - ec2:DescribeInstanceTypes
               - ec2:DescribeInstances
+              - ec2:DescribeInternetGateways
+              - ec2:DescribeManagedPrefixLists
+              - ec2:DescribeNatGateways
               - ec2:DescribeNetworkInterfaces
+              - ec2:DescribePlacementGroups
+              - ec2:DescribeRouteTables
+              - ec2:DescribeSecurityGroups
               - ec2:DescribeSubnets
+              - ec2:DescribeTags
+              - ec2:DescribeVolumes
               - ec2:DescribeVpcEndpoints
               - ec2:DescribeVpcs
               - elasticloadbalancing:DescribeInstanceHealth
@@ -411,43 +420,10 @@ Resources:
               - elasticloadbalancing:DescribeTargetGroups
               - elasticloadbalancing:DescribeTargetHealth
             Resource: '*'
-          - !If
-            - Routes
-            - Sid: ReadRoutes
-              Effect: Allow
-              Action:
-                - ec2:DescribeInternetGateways
-                - ec2:DescribeManagedPrefixLists
-                - ec2:DescribeNatGateways
-                - ec2:DescribeRouteTables
-              Resource: '*'
-            - !Ref AWS::NoValue
-          - !If
-            - Handover
-            - Sid: ReadHandover
-              Effect: Allow
-              Action:
-                - ec2:DescribeAddresses
-                - ec2:DescribeRouteTables
-                - ec2:DescribeVolumes
-              Resource: '*'
-            - !Ref AWS::NoValue
-          - !If
-            - Placement
-            - Sid: ReadPlacement
-              Effect: Allow
-              Action:
-                - ec2:DescribeInstanceTypes
-                - ec2:DescribePlacementGroups
-              Resource: '*'
-            - !Ref AWS::NoValue
-          - !If
-            - LoadBalancerCreation
-            - Sid: ReadSecurityGroups
-              Effect: Allow
-              Action: ec2:DescribeSecurityGroups
-              Resource: '*'
-            - !Ref AWS::NoValue
+          - Sid: ImpliedByClassicHealth
+            Effect: Allow
+            Action: ec2:DescribeClassicLinkInstances
+            Resource: '*'
 
   InstanceEventRole:
     Type: AWS::IAM::Role
@@ -482,18 +458,14 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:Query
                   - dynamodb:UpdateItem
-                Resource:
-                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
-                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger/index/shelf
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/belay-ledger
               - Sid: Wake
                 Effect: Allow
                 Action: states:StartExecution
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
               - Sid: Hooks
                 Effect: Allow
-                Action:
-                  - autoscaling:CompleteLifecycleAction
-                  - autoscaling:RecordLifecycleActionHeartbeat
+                Action: autoscaling:CompleteLifecycleAction
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
               - Sid: Signals
                 Effect: Allow
@@ -504,12 +476,15 @@ Resources:
                 Action: events:PutEvents
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
                 Condition:
-                  StringEquals:
+                  ForAllValues:StringEquals:
                     events:source: belay
+                  'Null':
+                    events:source: 'false'
               - Sid: Read
                 Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeLifecycleHooks
                   - ec2:DescribeInstances
                 Resource: '*'
 
@@ -565,12 +540,10 @@ Resources:
                 Action: events:PutEvents
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
                 Condition:
-                  StringEquals:
+                  ForAllValues:StringEquals:
                     events:source: belay
-              - Sid: ReadStacks
-                Effect: Allow
-                Action: cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  'Null':
+                    events:source: 'false'
               - Sid: Read
                 Effect: Allow
                 Action:
@@ -579,11 +552,15 @@ Resources:
                   - autoscaling:DescribeLifecycleHooks
                   - autoscaling:DescribeLoadBalancerTargetGroups
                   - autoscaling:DescribeLoadBalancers
+                  - ec2:DescribeAddresses
+                  - ec2:DescribeInstanceTypes
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribePlacementGroups
+                  - ec2:DescribeRouteTables
                   - ec2:DescribeSubnets
-                  - ec2:DescribeVpcEndpoints
-                  - ec2:DescribeVpcs
+                  - ec2:DescribeTags
+                  - ec2:DescribeVolumes
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancerAttributes
                   - elasticloadbalancing:DescribeLoadBalancers
@@ -592,43 +569,6 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: '*'
-              - !If
-                - Routes
-                - Sid: ReadRoutes
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeInternetGateways
-                    - ec2:DescribeManagedPrefixLists
-                    - ec2:DescribeNatGateways
-                    - ec2:DescribeRouteTables
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - Handover
-                - Sid: ReadHandover
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeAddresses
-                    - ec2:DescribeRouteTables
-                    - ec2:DescribeVolumes
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - Placement
-                - Sid: ReadPlacement
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeInstanceTypes
-                    - ec2:DescribePlacementGroups
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - LoadBalancerCreation
-                - Sid: ReadSecurityGroups
-                  Effect: Allow
-                  Action: ec2:DescribeSecurityGroups
-                  Resource: '*'
-                - !Ref AWS::NoValue
               - Sid: Register
                 Effect: Allow
                 Action:
@@ -639,6 +579,17 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:loadbalancer/*
                   - !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:targetgroup/*
+              # Belay makes no call that an Implied statement allows. AWS makes them in its name.
+              - Sid: ImpliedByLoadBalancing
+                Effect: Allow
+                Action:
+                  - ec2:DescribeAccountAttributes
+                  - ec2:DescribeClassicLinkInstances
+                  - ec2:DescribeInternetGateways
+                  - ec2:DescribeSecurityGroups
+                  - ec2:DescribeVpcClassicLink
+                  - ec2:DescribeVpcs
+                Resource: '*'
               - Sid: AttachGroups
                 Effect: Allow
                 Action:
@@ -647,6 +598,8 @@ Resources:
                   - autoscaling:DetachLoadBalancerTargetGroups
                   - autoscaling:DetachLoadBalancers
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*
+              # A call that names only an association or attachment is authorised against
+              # */* once that has gone, as it has when the SDK repeats the call.
               - !If
                 - Routes
                 - Sid: Routes
@@ -658,16 +611,14 @@ Resources:
                     - ec2:DeleteRoute
                     - ec2:DeleteRouteTable
                     - ec2:DisassociateRouteTable
+                    - ec2:ModifyNetworkInterfaceAttribute
                     - ec2:ReplaceRoute
                     - ec2:ReplaceRouteTableAssociation
-                  Resource:
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:route-table/*
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:subnet/*
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:vpc/*
+                  Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*/*
                 - !Ref AWS::NoValue
               - !If
                 - Routes
-                - Sid: TagNewRouteTables
+                - Sid: ImpliedByNewRouteTables
                   Effect: Allow
                   Action: ec2:CreateTags
                   Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:route-table/*
@@ -686,14 +637,7 @@ Resources:
                     - ec2:DetachNetworkInterface
                     - ec2:DetachVolume
                     - ec2:DisassociateAddress
-                    - ec2:ModifyNetworkInterfaceAttribute
-                    - ec2:StartInstances
-                    - ec2:StopInstances
-                  Resource:
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:elastic-ip/*
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:network-interface/*
-                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*
+                  Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*/*
                 - !Ref AWS::NoValue
               - !If
                 - Placement
@@ -703,21 +647,56 @@ Resources:
                     - ec2:CreatePlacementGroup
                     - ec2:DeletePlacementGroup
                     - ec2:ModifyInstancePlacement
-                    - ec2:StartInstances
-                    - ec2:StopInstances
                   Resource:
                     - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
                     - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:placement-group/*
                 - !Ref AWS::NoValue
               - !If
                 - Placement
-                - Sid: TagNewPlacementGroups
+                - Sid: ImpliedByNewPlacementGroups
                   Effect: Allow
                   Action: ec2:CreateTags
                   Resource: !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:placement-group/*
                   Condition:
                     StringEquals:
                       ec2:CreateAction: CreatePlacementGroup
+                - !Ref AWS::NoValue
+              - !If
+                - StopsInstances
+                - Sid: StopAndStart
+                  Effect: Allow
+                  Action:
+                    - ec2:StartInstances
+                    - ec2:StopInstances
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*
+                    - !Sub arn:${AWS::Partition}:license-manager:*:*:license-configuration:*
+                - !Ref AWS::NoValue
+              # Without these two, a server whose volume has a customer managed key would not start again.
+              - !If
+                - StopsInstances
+                - Sid: ImpliedByEncryptedVolumes
+                  Effect: Allow
+                  Action:
+                    - kms:Decrypt
+                    - kms:DescribeKey
+                    - kms:GenerateDataKeyWithoutPlaintext
+                    - kms:ReEncryptFrom
+                    - kms:ReEncryptTo
+                  Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
+                  Condition:
+                    StringLike:
+                      kms:ViaService: ec2.*.amazonaws.com
+                - !Ref AWS::NoValue
+              - !If
+                - StopsInstances
+                - Sid: ImpliedByEncryptedVolumeGrants
+                  Effect: Allow
+                  Action: kms:CreateGrant
+                  Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
+                  Condition:
+                    Bool:
+                      kms:GrantIsForAWSResource: 'true'
                 - !Ref AWS::NoValue
               - !If
                 - LoadBalancerCreation
@@ -737,6 +716,25 @@ Resources:
                     - elasticloadbalancing:RemoveTags
                     - elasticloadbalancing:SetLoadBalancerListenerSSLCertificate
                   Resource: !Sub arn:${AWS::Partition}:elasticloadbalancing:*:${AWS::AccountId}:loadbalancer/*
+                - !Ref AWS::NoValue
+              - !If
+                - LoadBalancerCreation
+                - Sid: ImpliedByNoSecurityGroups
+                  Effect: Allow
+                  Action: ec2:CreateSecurityGroup
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:security-group/*
+                    - !Sub arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:vpc/*
+                - !Ref AWS::NoValue
+              - !If
+                - LoadBalancerCreation
+                - Sid: ImpliedByTheFirstLoadBalancer
+                  Effect: Allow
+                  Action: iam:CreateServiceLinkedRole
+                  Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/elasticloadbalancing.amazonaws.com/*
+                  Condition:
+                    StringEquals:
+                      iam:AWSServiceName: elasticloadbalancing.amazonaws.com
                 - !Ref AWS::NoValue
 
   SweepRole:
@@ -794,70 +792,35 @@ Resources:
                 Action: events:PutEvents
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
                 Condition:
-                  StringEquals:
+                  ForAllValues:StringEquals:
                     events:source: belay
-              - Sid: ReadStacks
-                Effect: Allow
-                Action: cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  'Null':
+                    events:source: 'false'
               - Sid: Read
                 Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeAutoScalingInstances
                   - autoscaling:DescribeLifecycleHooks
-                  - autoscaling:DescribeLoadBalancerTargetGroups
-                  - autoscaling:DescribeLoadBalancers
+                  - ec2:DescribeAddresses
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribePlacementGroups
+                  - ec2:DescribeRouteTables
                   - ec2:DescribeSubnets
+                  - ec2:DescribeVolumes
                   - ec2:DescribeVpcEndpoints
-                  - ec2:DescribeVpcs
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancerAttributes
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeTags
-                  - elasticloadbalancing:DescribeTargetGroupAttributes
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: '*'
-              - !If
-                - Routes
-                - Sid: ReadRoutes
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeInternetGateways
-                    - ec2:DescribeManagedPrefixLists
-                    - ec2:DescribeNatGateways
-                    - ec2:DescribeRouteTables
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - Handover
-                - Sid: ReadHandover
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeAddresses
-                    - ec2:DescribeRouteTables
-                    - ec2:DescribeVolumes
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - Placement
-                - Sid: ReadPlacement
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeInstanceTypes
-                    - ec2:DescribePlacementGroups
-                  Resource: '*'
-                - !Ref AWS::NoValue
-              - !If
-                - LoadBalancerCreation
-                - Sid: ReadSecurityGroups
-                  Effect: Allow
-                  Action: ec2:DescribeSecurityGroups
-                  Resource: '*'
-                - !Ref AWS::NoValue
+              - Sid: ImpliedByClassicHealth
+                Effect: Allow
+                Action: ec2:DescribeClassicLinkInstances
+                Resource: '*'
 
   Topic:
     Type: AWS::SNS::Topic

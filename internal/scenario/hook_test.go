@@ -191,3 +191,12 @@ func TestALaunchHookWorksWhateverAutoScalingsTiming(t *testing.T) {
 		b.wasAt(hookAnswered(w, "join", id, "CONTINUE"), account.Healthy, id)
 	})
 }
+
+func TestARuleAnswersTheHooksThatWereWaitingBeforeIt(t *testing.T) {
+	onBoth(t, sim.Options{NoSweep: true}, 0, func(w *sim.World, b balancer) {
+		id := w.Home.ScaleOut(hookedGroup(w, account.GroupSpec{}), 1)[0]
+		w.Sleep(30 * time.Second)
+		succeeds(w, w.Stack("rule").Create(hookedRule(w, nil, b.entry())))
+		b.wasAt(hookAnswered(w, "join", id, "CONTINUE"), account.Healthy, id)
+	})
+}

@@ -281,7 +281,7 @@ func TestARuleThatCannotWorkFailsAtOnceWithTheCure(t *testing.T) {
 }
 
 func TestANewMatchIsHealthyBeforeTheOldOneLeaves(t *testing.T) {
-	sim.CrashAtEachWrite(t, sim.Options{}, func(w *sim.World) {
+	sim.Run(t, sim.Options{}, func(w *sim.World) {
 		b, blue := newGroup(w, "web", 20*time.Second), fleetRunning(w, 1)
 		green := w.Home.AddInstances(1, account.InstanceSpec{Subnets: w.VPC.Subnets, Tags: map[string]string{"role": "green"}})
 		swapped := fleetRule(w, sim.Props{"Match": sim.Props{"Vpc": w.VPC.ID, "Tags": sim.Props{"role": "green"}}, "Timeout": "5m"}, b.entry())

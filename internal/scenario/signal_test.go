@@ -112,3 +112,41 @@ func TestOnlyInstancesThatPredateAReadyTagAreExcusedFromIt(t *testing.T) {
 		b.is(account.Absent, silent...)
 	})
 }
+
+func TestAnInstanceThatEndsBeforeItIsReadyIsSignalledAtOnce(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		op := w.Stack("web").GoCreate(signalStack(w, b, "1", "ok", false)...)
+		w.Sleep(30 * time.Second)
+		ended := time.Now()
+		w.Home.Terminate(w.Home.GroupMembers("web-Group")[0])
+		equal(w, "status", op.Wait().Status, "ROLLBACK_COMPLETE")
+		equal(w, "success", w.Signals()[0].Success, false)
+		atMost(w, "time to the signal", w.Signals()[0].At.Sub(ended), time.Second)
+	})
+}
+
+func TestASignalThatCouldNotBeSentIsSentByTheSweep(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		w.Inject(func(c sim.Call) (fault sim.Fault) {
+			if c.Action == "SignalResource" && c.Function != sim.Sweep {
+				fault.Effect = sim.FailBefore
+			}
+			return fault
+		})
+		succeeds(w, w.Stack("web").Create(signalStack(w, b, "1", "ok", false)...))
+		equal(w, "signals", len(w.Signals()), 2)
+	})
+}
+
+func TestAFailureThatCouldNotBePublishedGoesOutWithTheNextChange(t *testing.T) {
+	onBoth(t, sim.Options{NoSweep: true}, 0, func(w *sim.World, b balancer) {
+		succeeds(w, w.Stack("rule").Create(fleetRule(w, sim.Props{"ReadyTag": "ready"}, b.entry())))
+		heal := w.Inject(sim.On("PutEvents", -1, sim.Fault{Effect: sim.FailBefore}))
+		ids := w.Launch(1, map[string]string{"role": "web", "ready": "disk full"})
+		w.Sleep(time.Minute)
+		heal()
+		w.Home.Terminate(ids...)
+		w.Sleep(time.Minute)
+		equal(w, "events", len(w.Published("Belay Request Failed")), 1)
+	})
+}

@@ -119,3 +119,14 @@ func TestAnExecutionHandsOverLongBeforeTheHistoryLimit(t *testing.T) {
 		equal(w, "handed over", len(w.Executions()) > 2, true)
 	})
 }
+
+func TestTheSweepReportsASubnetThatHasLostItsTable(t *testing.T) {
+	sim.Run(t, sim.Options{Config: sim.Config{Capabilities: sim.AllCapabilities}}, func(w *sim.World) {
+		table := sim.Props{"RouteTable": w.Home.AddRouteTable(w.VPC.ID, "private"), "Subnets": w.VPC.Subnets}
+		succeeds(w, w.Stack("net").Create(sim.Custom("Table", "BelayRouteTable", table)))
+		w.Home.Associate(w.VPC.Subnets[0], "")
+		w.Sleep(10 * time.Minute)
+		equal(w, "drift events", len(w.Published("Belay Drift Detected")), 1)
+		says(w, w.Published()[0].Detail, w.VPC.Subnets[0])
+	})
+}
