@@ -76,6 +76,7 @@ type planned struct {
 func (c *command) planFor(ctx context.Context, t *template.Template, stack string, parameters map[string]any) (*planReport, error) {
 	s, err := c.connect(ctx)
 	if err == nil {
+		s.Clients = cached(s.Clients)
 		err = s.configure(ctx)
 	}
 	if err != nil {

@@ -68,7 +68,8 @@ func (w *world) run(env cli.Env, args ...string) (string, int) {
 	if env.Connect == nil {
 		env.Connect = w.connect
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+	// The ledger's calls take as long as any other, since they come from outside AWS.
+	ctx, cancel := context.WithTimeout(sim.Remote(context.Background(), sim.DefaultLatency.API), time.Hour)
 	defer cancel()
 	code := cli.Run(ctx, args, env)
 	return out.String(), code

@@ -121,11 +121,21 @@ func (w *World) faultFor(c Call) (fault Fault) {
 	return fault
 }
 
+type remoteKey struct{}
+
+// Remote returns a context whose calls take a while, as an operator's do.
+func Remote(ctx context.Context, latency time.Duration) context.Context {
+	return context.WithValue(ctx, remoteKey{}, latency)
+}
+
 // call makes one call for the invocation in ctx, with its latency and faults.
 // A call from outside any function is the test's own, and is made at once.
 func (w *World) call(ctx context.Context, c Call, latency time.Duration, do func() error) error {
 	inv, ok := ctx.Value(invocationKey{}).(*invocation)
 	if !ok {
+		if latency, remote := ctx.Value(remoteKey{}).(time.Duration); remote {
+			time.Sleep(latency)
+		}
 		return do()
 	}
 	if err := inv.alive(ctx); err != nil {

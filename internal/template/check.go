@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay-aws/belay/internal/spec"
 )
@@ -13,18 +17,24 @@ import (
 // mostCases bounds how many outcomes of its conditions one resource is checked in.
 const mostCases = 65
 
-// Check returns the mistakes in the template's Belay resources, by line.
+// Check returns the mistakes in the template's Belay resources, by line. It
+// calls values.Lookup from several goroutines.
 func (t *Template) Check(values Values) []Finding {
-	var findings []Finding
-	graph := &graph{Template: t}
-	for _, r := range t.resources {
-		if !r.belay() {
-			continue
+	found, order := make([][]Finding, len(t.resources)), sync.OnceValue(t.graph)
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, r := range t.resources {
+		if r.belay() {
+			group.Go(func() error {
+				c := &checker{Template: t, resource: r, values: values, order: order}
+				c.check()
+				found[i] = c.findings
+				return nil
+			})
 		}
-		c := &checker{Template: t, resource: r, values: values, graph: graph}
-		c.check()
-		findings = append(findings, c.findings...)
 	}
+	_ = group.Wait() // no check returns an error
+	findings := slices.Concat(found...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
 	return findings
 }
@@ -34,7 +44,7 @@ type checker struct {
 	*Template
 	resource *resource
 	values   Values
-	graph    *graph
+	order    func() graph
 	findings []Finding
 	reported map[Finding]bool
 	cases    int
@@ -99,12 +109,6 @@ func (c *checker) explore(assumed []assumption, met []string) {
 		when = append(when, fmt.Sprintf("when %s is %t", a.name, a.value == yes))
 	}
 	e := c.validate(c.values, assumed, Error, strings.Join(when, " and "))
-	if assumed == nil && e.defaulted && len(c.findings) == 0 {
-		// The defaults may never be used, so what only they break is a warning.
-		values := c.values
-		values.Defaults = true
-		defer c.validate(values, nil, Warning, "with the parameters' defaults")
-	}
 	for _, name := range e.undecided {
 		for _, value := range []truth{yes, no} {
 			if !slices.Contains(met, name) {
@@ -112,14 +116,17 @@ func (c *checker) explore(assumed []assumption, met []string) {
 			}
 		}
 	}
+	// The defaults may never be used, so what only they break is a warning.
+	if assumed == nil && e.defaulted && len(c.findings) == 0 {
+		values := c.values
+		values.Defaults = true
+		c.validate(values, nil, Warning, "with the parameters' defaults")
+	}
 }
 
 // validate applies the provider's own rules to one case.
 func (c *checker) validate(values Values, assumed []assumption, severity, when string) *evaluator {
 	r, e := c.resource, c.evaluator(values)
-	if severity == Warning && len(c.findings) > 0 {
-		return e
-	}
 	e.assume(r.get("Condition").word(), yes)
 	for _, a := range assumed {
 		e.assume(a.name, a.value)

@@ -7,39 +7,31 @@ import (
 	"github.com/belay-aws/belay/internal/spec"
 )
 
-// graph is the order in which CloudFormation creates resources.
-type graph struct {
-	*Template
-	needs map[*resource][]*resource
-}
+// graph holds what each resource is created after.
+type graph map[*resource][]*resource
 
-func (g *graph) direct(r *resource) []*resource {
-	if needs, ok := g.needs[r]; ok {
-		return needs
-	}
-	var needs []*resource
-	add := func(name string, _ int) {
-		if other := g.named[name]; other != nil {
-			needs = append(needs, other)
+func (t *Template) graph() graph {
+	g := graph{}
+	for _, r := range t.resources {
+		add := func(name string, _ int) {
+			if other := t.named[name]; other != nil {
+				g[r] = append(g[r], other)
+			}
+		}
+		mentions(r.node, add)
+		for _, other := range r.get("DependsOn").list() {
+			add(other.text, other.line)
 		}
 	}
-	mentions(r.node, add)
-	for _, other := range r.get("DependsOn").list() {
-		add(other.text, other.line)
-	}
-	if g.needs == nil {
-		g.needs = map[*resource][]*resource{}
-	}
-	g.needs[r] = needs
-	return needs
+	return g
 }
 
 // waits reports whether one resource is created only after another, and returns
 // the first resource on the way there.
-func (g *graph) waits(from, on *resource) (through *resource, waits bool) {
+func (g graph) waits(from, on *resource) (through *resource, waits bool) {
 	first := map[*resource]*resource{}
 	for queue := []*resource{from}; len(queue) > 0 && first[on] == nil; queue = queue[1:] {
-		for _, next := range g.direct(queue[0]) {
+		for _, next := range g[queue[0]] {
 			if first[next] == nil && next != from {
 				first[next], queue = cmp.Or(first[queue[0]], next), append(queue, next)
 			}
@@ -70,14 +62,14 @@ func (c *checker) checkOrder(e *evaluator, rule *spec.LaunchRule) {
 	}
 	path := spec.Path{{Key: "Match"}, {Key: clause}}
 	line := e.locate(c.resource, path)
-	if through, late := c.graph.waits(c.resource, group); late {
+	if through, late := c.order().waits(c.resource, group); late {
 		how := ""
 		if through != group {
 			how = " through " + through.id
 		}
 		c.reportf(Error, line, path.String(), "the rule waits for %s%s, which waits for %s: match on Stack: !Ref AWS::StackName and LogicalId: %[1]s "+
 			"with no other reference to %[1]s, and give %[1]s DependsOn: %[4]s", group.id, how, awaited, c.resource.id)
-	} else if _, ordered := c.graph.waits(group, c.resource); !ordered {
+	} else if _, ordered := c.order().waits(group, c.resource); !ordered {
 		c.reportf(Warning, line, path.String(), "%s waits for %s, but may launch before the rule exists: give it DependsOn: %s", group.id, awaited, c.resource.id)
 	}
 }

@@ -28,6 +28,9 @@ func up(ctx context.Context, _ []string) error {
 	if _, err := local.Send(ctx, http.MethodPost, stack.Endpoint+"/_local/settings?"+settings.Encode(), nil); err != nil {
 		return fmt.Errorf("the local stack does not answer; run make local-down, then make local: %w", err)
 	}
+	if sam == "" { // the install tests deploy for themselves
+		return nil
+	}
 	if err := stack.Deploy(ctx, sam, architecture); err != nil {
 		return err
 	}

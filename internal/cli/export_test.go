@@ -1,0 +1,4 @@
+package cli
+
+// EventRules are those that doctor checks.
+var EventRules = eventRules
