@@ -1,87 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/belay-aws/belay/internal/cloud"
-	"github.com/belay-aws/belay/internal/customresource"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
-	"github.com/belay-aws/belay/internal/resolve"
 )
-
-// inquiry finds what a name means, and gathers all that bears on it. The ledger
-// must be readable; what else cannot be read becomes a note.
-type inquiry struct {
-	*survey
-	flags viewFlags
-	known []link.Parent
-}
-
-func (q *inquiry) find(ctx context.Context, name string) (subjects []subject, err error) {
-	if parsed, err := arn.Parse(name); err == nil && parsed.Service == "cloudformation" && parsed.Region != q.Region {
-		return nil, misuse("that stack is in %s: add --region %[1]s", parsed.Region)
-	}
-	if q.known, err = q.ledger.Parents(ctx); err != nil {
-		return nil, err
-	}
-	if id := instanceID(name); id != "" {
-		return q.instance(ctx, id)
-	}
-	if subjects, err = q.stack(ctx, name); err != nil {
-		return nil, err
-	}
-	for _, parent := range q.known {
-		if id := q.Engine.ResourceID(parent); name == parent.Key() || name == id || strings.EqualFold(shortID(name), shortID(id)) && !(arn.IsARN(name) && arn.IsARN(id)) {
-			s, err := q.parent(ctx, parent)
-			if err != nil {
-				return nil, err
-			}
-			subjects = append(subjects, s)
-		}
-	}
-	if len(subjects) > 0 {
-		return subjects, nil
-	}
-	return q.named(ctx, name)
-}
-
-// instanceID returns the id in an instance's id, ARN or owner id, or "".
-func instanceID(name string) string {
-	if id := strings.ToLower(name[strings.LastIndex(name, "/")+1:]); resolve.IsID(id, "i") {
-		return id
-	}
-	return ""
-}
-
-// named explains the instances with a Name tag.
-func (q *inquiry) named(ctx context.Context, name string) (subjects []subject, err error) {
-	ids, err := q.tagged(ctx, "Name", name)
-	if most := q.flags.most(5); len(ids) > most {
-		return nil, problem("%d instances are named %q, such as %s: give an id, or add --all", len(ids), name, link.Summarize(ids, ", "))
-	}
-	found, unread := cloud.Gather(ids, func(id string) ([]subject, error) { return q.instance(ctx, id) })
-	return slices.Concat(found...), errors.Join(err, unread)
-}
-
-func (q *inquiry) tagged(ctx context.Context, key, value string) (ids []string, err error) {
-	err = q.Clients.EachInstance(ctx, q.Region, []types.Filter{cloud.Filter("tag:"+key, cloud.Literal(value))}, func(i types.Instance) {
-		ids = append(ids, aws.ToString(i.InstanceId))
-	})
-	slices.Sort(ids)
-	return ids, err
-}
 
 // chosen reads the links that keep chooses. It finds their parents in the
 // ledger first, so that no other parent costs a call to AWS.
@@ -151,20 +81,6 @@ func stackOwners(parents []parentView) []string {
 	return slices.Sorted(maps.Keys(ids))
 }
 
-// resources returns the owners that STACK, STACK/RESOURCE, a stack's ARN or an owner id stands for.
-func (s *session) resources(ctx context.Context, name string) (stack string, owners []*ledger.Owner, err error) {
-	stack, logicalID, _ := strings.Cut(shortID(name), "/")
-	exact, _ := customresource.StackResource(name)
-	if stack = cmp.Or(exact, stack); !stackName.MatchString(stack) {
-		return "", nil, nil
-	}
-	owners, err = s.ledger.StackOwners(ctx, stack)
-	return stack, slices.DeleteFunc(owners, func(o *ledger.Owner) bool {
-		_, own := customresource.StackResource(o.ID)
-		return o.ID != name && (exact != "" || logicalID != "" && !strings.EqualFold(own, logicalID))
-	}), err
-}
-
 func (q *inquiry) stack(ctx context.Context, name string) ([]subject, error) {
 	name, owners, err := q.resources(ctx, name)
 	if err != nil || name == "" {
@@ -196,7 +112,7 @@ func (q *inquiry) stack(ctx context.Context, name string) ([]subject, error) {
 	}
 	members, err := q.tagged(ctx, "aws:cloudformation:stack-name", name)
 	s.unread("Its instances", err)
-	launches, err := q.launches(ctx, &s, members)
+	launches, err := q.launches(ctx, &s, slices.DeleteFunc(members, func(id string) bool { return !cloud.IsInstance(id) }))
 	if err == nil {
 		err = q.tell(ctx, &s, append(owners, launches...))
 	}

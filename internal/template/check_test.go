@@ -115,6 +115,9 @@ var cases = map[string]struct{ text, want string }{
 	  G: {GROUP}
 	  R: {DependsOn: G, RULE, Match: {Stack: other, LogicalId: G}, Signal: true}}`, ``},
 	"a key given twice names both lines":    {"Resources:\n  A: {}\n  A: {}", `^3 error the key "A" is also on line 2`},
+	"a no-break space is named":             {"Resources:\u00a0\n  A: {}\n", `^1 error .*no-break space`},
+	"a Markdown fence is named":             {"```yaml\nResources: {}\n```\n", `^1 error .*Markdown fence`},
+	"a comment in JSON is named":            {"{\n  // web\n  \"Resources\": {}\n}\n", `^2 error .*JSON has no comments`},
 	"an empty file is no template":          {"", `not a CloudFormation template`},
 	"a second document is refused":          {"Resources: {}\n---\nResources: {}", `second document`},
 	"an alias inside its anchor is refused": {"Resources: &a {A: *a}", `inside its own anchor`},

@@ -1,13 +1,6 @@
 package template
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -98,79 +91,6 @@ func (n *node) set(key, value *node) {
 	}
 	n.index[key.text] = len(n.items)
 	n.keys, n.items, n.size = append(n.keys, key), append(n.items, value), n.size+value.size
-}
-
-var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-// read parses YAML or JSON. Its error is a *Finding.
-func read(data []byte) (*node, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var root *yaml.Node
-	var err error
-	if json.Valid(data) {
-		root, err = readJSON(data)
-	} else {
-		root, err = readYAML(data)
-	}
-	if err != nil {
-		line, cause := 1, err.Error()
-		if parts := yamlError.FindStringSubmatch(cause); parts != nil {
-			line, _ = strconv.Atoi(parts[1])
-			cause = parts[2]
-		}
-		return nil, fault(max(line, 1), "not valid YAML or JSON: %s", cause)
-	}
-	return builder{}.build(root)
-}
-
-func readYAML(data []byte) (*yaml.Node, error) {
-	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, err
-		case document.Content[0].Tag == "!!null":
-		case root.Tag != "!!null":
-			return nil, fmt.Errorf("yaml: line %d: a second document begins here: give each template its own file", document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
-// readJSON does not go through the YAML parser, which refuses some valid JSON,
-// such as an escaped surrogate pair.
-func readJSON(data []byte) (*yaml.Node, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	open, line, offset := []*yaml.Node{{}}, 1, int64(0)
-	for {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			return open[0].Content[0], nil
-		} else if err != nil {
-			return nil, err
-		}
-		line, offset = line+bytes.Count(data[offset:decoder.InputOffset()], []byte("\n")), decoder.InputOffset()
-		n, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line}, open[len(open)-1]
-		switch token {
-		case json.Delim('}'), json.Delim(']'):
-			open = open[:len(open)-1]
-			continue
-		case json.Delim('{'):
-			n.Kind, open = yaml.MappingNode, append(open, n)
-		case json.Delim('['):
-			n.Kind, open = yaml.SequenceNode, append(open, n)
-		case nil:
-			n.Tag = "!!null"
-		default:
-			n.Value = fmt.Sprint(token)
-		}
-		parent.Content = append(parent.Content, n)
-	}
 }
 
 // builder holds each anchor's node, which is nil while it is being built.
