@@ -137,6 +137,7 @@ func TestEveryCommandWorksThroughTheSDK(t *testing.T) {
 	ids, file := n.Launch(3, nil), local.Path("examples", "existing-servers.yaml")
 	stack := s.Create("web", s.Example("existing-servers.yaml"), n.Balancers(live.Values{"Instances": ids[0] + "," + ids[1]}))
 
+	sh.belay(2, `no profile named "absent"`, "status", "--profile", "absent")
 	sh.belay(0, "all 5 are enabled", "doctor")
 	sh.belay(0, `"Member": "`+ids[0], "status", "--output", "json")
 	sh.belay(0, "Create  succeeded", "why", stack.Name)

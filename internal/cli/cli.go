@@ -102,6 +102,8 @@ func cause(err error) string {
 		return "Belay is not installed in this account and Region (" + text + "): check --profile and --region"
 	case cloud.Denied(err):
 		return text + ": docs/operations.md lists the permissions that each command needs"
+	case strings.Contains(text, "no EC2 IMDS role found"): // the last place that the SDK looks
+		return "no AWS credentials were found: pass --profile, or set AWS_PROFILE"
 	case strings.Contains(text, "get credentials"), cloud.Is(err, "ExpiredToken", "ExpiredTokenException", "UnrecognizedClientException", "InvalidClientTokenId"):
 		return text + ": sign in again, or choose credentials with --profile"
 	default:

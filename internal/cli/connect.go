@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -19,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/store"
@@ -62,18 +67,43 @@ type Control interface {
 
 // Connect finds credentials and a Region as the AWS CLI does. It makes no call.
 func Connect(ctx context.Context, target Target) (*Cloud, error) {
+	var cfg aws.Config
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(target.Profile), config.WithRegion(target.Region), config.WithBaseEndpoint(target.Endpoint),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			o.Client, o.TokenProvider = roleClient{o.Client, &cfg}, askForCode
+		}),
 		// The provider's functions run for up to a minute.
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(70*time.Second).WithDialerOptions(func(d *net.Dialer) { d.Timeout = 5 * time.Second })),
 	)
-	if err != nil {
+	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
+		return nil, misuse("there is no profile named %q: aws configure list-profiles lists them", missing.Profile)
+	} else if err != nil {
 		return nil, err
 	}
 	return &Cloud{
 		Region: cfg.Region, Store: &store.Dynamo{Client: dynamodb.NewFromConfig(cfg), Table: ledgerTable}, Clients: cloud.New(cfg),
 		Control: control{cfn.NewFromConfig(cfg), lambda.NewFromConfig(cfg), eventbridge.NewFromConfig(cfg), sqs.NewFromConfig(cfg)},
 	}, nil
+}
+
+// roleClient assumes a profile's role at the configured endpoint. The SDK builds
+// that client before it has read the endpoint, and would go to AWS itself.
+type roleClient struct {
+	stscreds.AssumeRoleAPIClient
+	cfg *aws.Config
+}
+
+func (c roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
+	endpoint := func(o *sts.Options) { o.BaseEndpoint = cmp.Or(o.BaseEndpoint, c.cfg.BaseEndpoint) }
+	return c.AssumeRoleAPIClient.AssumeRole(ctx, in, append(options, endpoint)...)
+}
+
+// askForCode keeps its question off standard output, unlike the SDK's own.
+func askForCode() (code string, err error) {
+	fmt.Fprint(os.Stderr, "MFA code: ")
+	_, err = fmt.Scanln(&code)
+	return code, err
 }
 
 type control struct {

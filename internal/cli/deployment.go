@@ -119,12 +119,8 @@ func (d *deployment) readStack(ctx context.Context, stack *types.Stack) (err err
 // remember notes the id and the attributes that a resource has now.
 func (d *deployment) remember(logicalID string) {
 	d.known[logicalID] = d.physical[logicalID]
-	for _, past := range d.owner(logicalID).History {
-		for attribute, value := range past.Data {
-			if past.OK {
-				d.known[logicalID+"."+attribute] = value
-			}
-		}
+	for attribute, value := range lastData(d.owner(logicalID)) {
+		d.known[logicalID+"."+attribute] = value
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/belay-aws/belay/internal/cloud"
+	"github.com/belay-aws/belay/internal/creation"
+	"github.com/belay-aws/belay/internal/device"
 	"github.com/belay-aws/belay/internal/launch"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/plan"
@@ -174,8 +176,13 @@ func (l linkView) fine() bool { return l.condition() == string(link.Working) }
 
 // memberName words a link's two halves.
 func memberName(parent link.Parent, slot, value string) string {
-	if launch.IsRule(parent) {
+	switch {
+	case launch.IsRule(parent):
 		return "the rule"
+	case slot == creation.Slot:
+		return "its existence"
+	case slot == device.Slot && value != "":
+		return value
 	}
 	return shortID(slot) + prefixed(" -> ", value)
 }
@@ -221,6 +228,10 @@ func (v parentView) listed(all bool) []linkView {
 }
 
 func (v parentView) print(p *printer, all bool) {
+	if launch.IsRule(v.parent) && v.Links[0].fine() && v.Unread == "" {
+		p.heading("%s: in force", v.Name)
+		return
+	}
 	p.heading("%s: %s", v.Name, tally(v.Links, linkView.condition))
 	if v.Unread != "" {
 		p.styled(yellow, "  As last seen, since it could not be read: %s", v.Unread)

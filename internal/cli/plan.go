@@ -67,8 +67,6 @@ type planned struct {
 
 	owner   *ledger.Owner
 	request *ledger.Request
-	// partial means that some members were left out for not being known.
-	partial bool
 	// id is what !GetAtt ResourceId will give, if the parent exists already.
 	id string
 }
@@ -104,9 +102,10 @@ func (c *command) planFor(ctx context.Context, t *template.Template, stack strin
 	steps, err := s.rehearse(ctx, proposals)
 	for _, p := range r.Resources {
 		p.Steps = append(steps[p.owner.ID], p.Steps...)
+		partial := slices.ContainsFunc(p.Steps, func(s step) bool { return s.Action == actUnknown })
 		for i, s := range p.Steps {
-			if p.partial && s.Action == actRemove {
-				p.Steps[i].Note = sentence("unless it is one of the unknown members", s.Note)
+			if partial && s.Action == actRemove {
+				p.Steps[i].Note = sentence("unless an unknown link turns out to be this one", s.Note)
 			}
 		}
 	}

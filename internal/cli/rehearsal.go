@@ -3,12 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/launch"
+	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/plan"
 )
@@ -76,7 +79,7 @@ func (s *session) rehearse(ctx context.Context, proposals []launch.Proposal) (ma
 // propose takes an owner through its request, as one stage in which all goes well.
 func (r *rehearsal) propose(p launch.Proposal) {
 	o, now := p.Owner, time.Now()
-	claims := slices.DeleteFunc(slices.Concat(p.Request.Stages...), func(c link.Claim) bool { return r.setAside(o.ID, c) })
+	claims := slices.DeleteFunc(foresee(o, p.Request.Stages), func(c link.Claim) bool { return r.setAside(o.ID, c) })
 	parts := map[link.Parent]*part{}
 	partOf := func(c *link.Claim) *part {
 		parent := c.Parent
@@ -119,16 +122,61 @@ func (r *rehearsal) propose(p launch.Proposal) {
 	}
 }
 
+// foresee joins the stages. As long as they are what the owner holds already,
+// their outputs will be what they were, and so fill the later ones' placeholders.
+func foresee(o *ledger.Owner, stages [][]link.Claim) (claims []link.Claim) {
+	outputs, held := lastData(o), map[plan.Identity]map[string]string{}
+	for _, c := range o.Held {
+		held[plan.Identify(c)] = c.Options
+	}
+	fill := func(text string) string {
+		if name, ok := strings.CutPrefix(text, "${"); ok {
+			return cmp.Or(outputs[strings.TrimSuffix(name, "}")], text)
+		}
+		return text
+	}
+	for _, stage := range stages {
+		changed := false
+		for _, c := range stage {
+			c.Parent.ID, c.Value = fill(c.Parent.ID), fill(c.Value)
+			options, holds := held[plan.Identify(c)]
+			claims, changed = append(claims, c), changed || c.Until == 0 && (!holds || !maps.Equal(options, c.Options))
+		}
+		if changed {
+			outputs = nil
+		}
+	}
+	return claims
+}
+
+// lastData returns the outputs of an owner's last request that succeeded.
+func lastData(o *ledger.Owner) map[string]string {
+	for _, past := range slices.Backward(o.History) {
+		if past.OK {
+			return past.Data
+		}
+	}
+	return nil
+}
+
+// placeholder matches a link.Output.
+var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
+
 // setAside gives a claim its step at once, if no read can say more about it.
 func (r *rehearsal) setAside(owner string, c link.Claim) bool {
 	s := step{Action: actTemporary, Parent: r.parentName(c.Parent), Member: memberName(c.Parent, c.Slot, c.Value), Note: "only while the request lasts"}
 	switch {
 	case strings.HasPrefix(c.Parent.ID, "${") || strings.HasPrefix(c.Value, "${"):
-		s.Action, s.Note = actUnknown, "it depends on an earlier step"
+		const later = "(chosen then)"
+		s = step{actUnknown, placeholder.ReplaceAllString(s.Parent, later), placeholder.ReplaceAllString(s.Member, later), "it depends on an earlier step of the deploy"}
 	case c.Pause:
-		s.Note = "it is drained, and put back afterwards"
+		s.Note = "it is taken out while the request lasts"
 	case c.Until == 0:
 		return false
+	case c.Verify:
+		s.Action = actVerify
+	case launch.IsRule(c.Parent): // the version that serves both the old instances and the new
+		return true
 	}
 	holder := cmp.Or(c.Group, owner)
 	r.steps[holder] = append(r.steps[holder], s)

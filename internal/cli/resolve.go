@@ -87,17 +87,17 @@ func (d *deployment) build(ctx context.Context, r template.Resource) (*planned, 
 	}
 	properties := certain(r.Properties)
 	p.Steps = withoutUnknownMembers(properties)
-	p.partial = len(p.Steps) > 0
+	members := len(p.Steps)
 	if r.Doubt != "" {
 		p.Steps = []step{unknownStep("the resource", spec.Unknown{Source: r.Doubt})}
 		return p, nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		if len(template.Unknowns(properties[key])) > 0 {
-			p.Steps, p.partial = append(p.Steps, unknownStep(key, properties[key])), false
+			p.Steps = append(p.Steps, unknownStep(key, properties[key]))
 		}
 	}
-	if len(p.Steps) > 0 && !p.partial {
+	if len(p.Steps) > members {
 		return p, nil
 	}
 	err := d.request(ctx, p, r.Type, properties)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-aws/belay/internal/creation"
+	"github.com/belay-aws/belay/internal/kind/plug"
 	"github.com/belay-aws/belay/internal/launch"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/plan"
@@ -64,12 +66,18 @@ func (r *rehearsal) stage(ctx context.Context, parent link.Parent) (*scene, erro
 // play plans twice, as the provider does: to make the new links, and then to remove the old.
 func (s *scene) play(steps map[string][]step) {
 	add := func(p *part, c link.Claim, action, note string) {
-		if s.forbidden != "" && slices.Contains([]string{actAttach, actReplace, actRemove}, action) {
+		switch {
+		case !slices.Contains([]string{actAttach, actReplace, actRemove}, action):
+		case s.forbidden != "":
 			action, note = actFail, s.forbidden
+		case plug.MayStop(c.Link): // a placement's link says so in the same way
+			note = sentence(note, "a running instance may be stopped for it")
 		}
 		next := step{action, s.name, memberName(s.parent, c.Slot, c.Value), note}
 		if launch.IsRule(s.parent) {
 			next.Parent = ""
+		} else if c.Slot == creation.Slot {
+			next.Member, next.Note = "", sentence(map[string]string{actAttach: "Belay creates or changes it", actRemove: "Belay deletes it"}[action], note)
 		}
 		if holder := cmp.Or(c.Group, p.owner); action != "" {
 			steps[holder] = append(steps[holder], next)

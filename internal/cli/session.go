@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ var regionName = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
 
 func (c *command) connect(ctx context.Context) (*session, error) {
 	c.target.Region = strings.ToLower(strings.TrimSpace(c.target.Region))
+	if u, err := url.Parse(c.target.Endpoint); c.target.Endpoint != "" && (err != nil || u.Host == "") {
+		return nil, misuse("%q is not a URL: begin it with http:// or https://", c.target.Endpoint)
+	}
 	to, err := c.Connect(ctx, c.target)
 	switch {
 	case err != nil:

@@ -33,7 +33,8 @@ func manyResources(n int, group func(int) string, members func(int) string) stri
 	return text.String()
 }
 
-// TestSpeedOfCheck times the built program, from its start to its exit.
+// TestSpeedOfCheck times the built program, from its start to its exit. Its
+// processor time is recorded too, since a busy machine changes that less.
 func TestSpeedOfCheck(t *testing.T) {
 	program, file := filepath.Join(t.TempDir(), "belay"), filepath.Join(t.TempDir(), "template.yaml")
 	if out, err := exec.Command("go", "build", "-o", program, "../../cmd/belay").CombinedOutput(); err != nil {
@@ -45,15 +46,17 @@ func TestSpeedOfCheck(t *testing.T) {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		var times []time.Duration
+		var times, costs []time.Duration
 		for range 11 {
-			start := time.Now()
-			if out, err := exec.Command(program, "check", file).CombinedOutput(); err != nil {
+			start, cmd := time.Now(), exec.Command(program, "check", file)
+			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
-			times = append(times, time.Since(start))
+			times, costs = append(times, time.Since(start)), append(costs, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		}
 		slices.Sort(times)
+		slices.Sort(costs)
+		bench.Record(t, fmt.Sprintf("check_%d_cpu_ms", n), costs[len(costs)/2].Seconds()*1000)
 		bench.Record(t, fmt.Sprintf("check_%d_ms", n), times[len(times)/2].Seconds()*1000)
 	}
 }
