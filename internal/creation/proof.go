@@ -26,7 +26,7 @@ const (
 // exists is the one value that the slot can hold.
 const exists = "exists"
 
-const tokenNote, beganNote, idNote = "token", "began", "id"
+const tokenNote, beganNote, idNote, seenNote = "token", "began", "id", "seen"
 
 // Claim returns the claim that a resource exist.
 func Claim(parent link.Parent) link.Claim {
@@ -88,10 +88,11 @@ func (p Proof) Covers(id, tag string) bool {
 // Begin returns the token for a create call. It is the same however often one
 // creation is tried, and new once the resource has existed and gone.
 func Begin(c link.Change) (string, error) {
+	seen, _ := time.Parse(time.RFC3339Nano, c.Memo[seenNote]) // zero if there is none
 	switch p := Of(c.Tracked); {
 	case p.Token != "" && p.ID == "":
 		return p.Token, nil
-	case time.Since(p.Began) < plan.Settle:
+	case time.Since(seen) < plan.Settle: // one read has shown it, and this one may be further behind
 		return "", link.Wait("reads do not show it yet")
 	}
 	// The id goes last: until then the old one covers nothing, and a crash begins again.
@@ -100,7 +101,12 @@ func Begin(c link.Change) (string, error) {
 }
 
 // Confirm ties the proof to the resource that a read has shown.
-func Confirm(c link.Change, id string) error { return note(c, idNote, id) }
+func Confirm(c link.Change, id string) error {
+	if c.Memo[idNote] == id {
+		return nil
+	}
+	return note(c, seenNote, time.Now().Format(time.RFC3339Nano), idNote, id)
+}
 
 // Forget empties the memo, which ends Belay's interest in the resource.
 func Forget(c link.Change) error {

@@ -87,7 +87,10 @@ func findNamesake(ctx context.Context, job *Job, r resolve.Resolver, reference s
 
 // behind reports whether a read contradicts a write that it may be too early to show.
 func behind(r *plan.Record, exists bool) bool {
-	return r != nil && r.Done && time.Since(r.At) < plan.Settle && exists != (r.Op == plan.Attach)
+	if r == nil || time.Since(r.At) >= plan.Settle {
+		return false
+	}
+	return r.Op == plan.Attach && r.Ours && !exists || r.Op == plan.Detach && r.Done && exists
 }
 
 // maintainers returns the scopes whose claims give the load balancer its settings.

@@ -32,6 +32,19 @@ func TestALoadBalancerWhoseReplyIsLostIsStillBelays(t *testing.T) {
 	}
 }
 
+func TestALoadBalancerThatTookManyTriesIsStillBelays(t *testing.T) {
+	for seed := range uint64(20) { // it takes one read that shows it, and then one that does not
+		sim.Run(t, contrary(seed), func(w *sim.World) {
+			unchanged := asItWas(w)
+			w.Inject(sim.On("CreateLoadBalancer", 6, sim.Fault{Effect: sim.FailBefore}))
+			w.Inject(sim.On("ConfigureHealthCheck", 3, sim.Fault{Effect: sim.FailBefore}))
+			equal(w, "warnings", warningsOf(succeeds(w, w.Stack("web").Create(front(healthCheck("HTTP:80/up"))))), "")
+			succeeds(w, w.Stack("web").Delete())
+			unchanged()
+		})
+	}
+}
+
 func TestACreateCallThatSucceedsOnSomeoneElsesLoadBalancerDoesNotMakeItBelays(t *testing.T) {
 	inAnyAccount(t, func(w *sim.World) {
 		w.Inject(sim.On("CreateLoadBalancer", 1, sim.Fault{Delay: 10 * time.Second}))

@@ -98,7 +98,7 @@ func TestAnUpdateChangesInPlaceAndARollbackGoesBack(t *testing.T) {
 		next.Props["Revision"] = 2 // while reads may still show the old settings
 		succeeds(w, s.Update(next))
 		quiet()
-		equal(w, "load balancers made", len(w.Calls("CreateLoadBalancer")), 1)
+		says(w, before, s.Attr("Front", "DNSName"))
 	})
 }
 

@@ -141,10 +141,8 @@ func (k Kind) Attach(ctx context.Context, parent link.Parent, changes []link.Cha
 		return explain(k.create(ctx, parent, c, *want))
 	}
 	found, err := k.find(ctx, parent, creation.Of(c.Tracked), true)
-	if err != nil {
+	if found == nil || !found.Own { // this read is behind the last, or it has just gone
 		return err
-	} else if found == nil || !found.Own {
-		return link.Wait("reads do not show it yet")
 	}
 	if err := creation.Confirm(c, Identity(found.description)); err != nil || want == nil || found.Clash(*want) != "" {
 		return err
