@@ -75,7 +75,7 @@ type AutoScaling interface {
 }
 
 // CloudFormation is the CloudFormation calls that Belay makes.
-type CloudFormation interface {
+type CloudFormation interface { //nolint:revive // it is the service's name
 	DescribeStacks(context.Context, *cfn.DescribeStacksInput, ...func(*cfn.Options)) (*cfn.DescribeStacksOutput, error)
 	SignalResource(context.Context, *cfn.SignalResourceInput, ...func(*cfn.Options)) (*cfn.SignalResourceOutput, error)
 }

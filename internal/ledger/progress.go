@@ -265,7 +265,7 @@ func (o *Owner) record(r *Request, verdict link.Verdict, now time.Time) {
 	const mostWarnings = 20
 	verdict.Warnings, verdict.Data = r.Warnings, r.Data
 	if more := len(r.Warnings) - mostWarnings; more > 0 {
-		verdict.Warnings = append(r.Warnings[:mostWarnings:mostWarnings], fmt.Sprintf("and %d more", more))
+		verdict.Warnings = append(slices.Clone(r.Warnings[:mostWarnings]), fmt.Sprintf("and %d more", more))
 	}
 	outcome := Outcome{ID: r.ID, Action: r.Action, Began: r.Began, Ended: now, Verdict: verdict, Failed: r.Failures}
 	for _, w := range r.Waiters {

@@ -56,7 +56,9 @@ func (b balancer) targets(members any, more ...sim.Props) sim.Resource {
 }
 
 // entry is the balancer as a launch rule's Attach lists it.
-func (b balancer) entry(more ...sim.Props) sim.Props { return with(sim.Props{b.property: b.id}, more...) }
+func (b balancer) entry(more ...sim.Props) sim.Props {
+	return with(sim.Props{b.property: b.id}, more...)
+}
 
 func (b balancer) is(want account.Condition, ids ...string) {
 	b.w.T.Helper()
