@@ -17,7 +17,7 @@ func (c *command) graph() *cobra.Command {
 		Use: "graph", Short: "Draw owners, parents and members as Mermaid",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: c.online(func(ctx context.Context, s *session, _ []string) error {
-			parents, err := (&survey{session: s, stored: flags.stored}).everything(ctx)
+			parents, err := flags.survey(s).everything(ctx)
 			if err != nil {
 				return err
 			}
@@ -28,7 +28,7 @@ func (c *command) graph() *cobra.Command {
 			return c.show(g)
 		}),
 	}
-	flags.register(cmd)
+	flags.registerLive(cmd)
 	return cmd
 }
 

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/creation"
 	"github.com/belay-aws/belay/internal/device"
 	"github.com/belay-aws/belay/internal/launch"
@@ -19,46 +17,13 @@ import (
 // screenful is how many of one parent's links are listed without --all.
 const screenful = 20
 
-// survey is one look at the ledger's parents, each read at most once.
-type survey struct {
-	*session
-	// stored goes by what the provider last saw, and makes no call but to the ledger.
-	stored bool
-	books  memo[link.Parent, reading]
-}
-
-// reading is a parent's book, and why AWS could not bring it up to date.
-type reading struct {
-	*plan.Book
-	unread string
-}
-
-func (s *survey) book(ctx context.Context, parent link.Parent) (reading, error) {
-	return s.books.get(parent, func() (r reading, err error) {
-		if !s.stored {
-			r.Book, err = patiently(ctx, func() (*plan.Book, error) {
-				book, _, err := s.Engine.Inspect(ctx, parent)
-				return book, err
-			})
-			if err == nil {
-				return r, nil
-			}
-			r.unread = cloud.Cause(err)
-		}
-		doc, err := s.ledger.Book(ctx, parent)
-		if err != nil {
-			return r, err
-		}
-		r.Book = &doc.Value
-		return r, nil
-	})
-}
-
 // parentView and the views below are built field by field, so that no secret in
 // the ledger, such as a response URL, can reach the output.
 type parentView struct {
 	Name, Kind, Region, ID string
-	// Unread is why the states are the ones last stored.
+	// Stored means that the states are those that the provider last saw, and
+	// Unread is the error that made it so, if one did.
+	Stored bool       `json:",omitempty"`
 	Unread string     `json:",omitempty"`
 	Links  []linkView `json:",omitempty"`
 	// Others are members that no claim names.
@@ -88,34 +53,6 @@ type claimView struct {
 
 // holder is the resource that a claim comes from.
 func (c claimView) holder() string { return cmp.Or(c.Rule, c.Owner) }
-
-// parents reads parents. If keep is set, it chooses the links.
-func (s *survey) parents(ctx context.Context, parents []link.Parent, keep func(link.Parent, linkView) bool) ([]parentView, error) {
-	views, err := cloud.Gather(parents, func(parent link.Parent) (parentView, error) {
-		book, err := s.book(ctx, parent)
-		if err != nil {
-			return parentView{}, err
-		}
-		view := parentView{
-			Name: s.parentName(parent), Kind: parent.Kind, Region: parent.Region, ID: s.Engine.ResourceID(parent),
-			Unread: book.unread, Links: links(book.Book), Others: book.Others, parent: parent,
-		}
-		if keep != nil {
-			view.Links, view.Others = slices.DeleteFunc(view.Links, func(l linkView) bool { return !keep(parent, l) }), nil
-		}
-		return view, nil
-	})
-	return slices.DeleteFunc(views, func(v parentView) bool { return len(v.Links) == 0 }), err
-}
-
-// everything reads every parent in the ledger.
-func (s *survey) everything(ctx context.Context) ([]parentView, error) {
-	parents, err := s.ledger.Parents(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.parents(ctx, parents, nil)
-}
 
 // links turns a book, which is by owner, into a list by member.
 func links(book *plan.Book) []linkView {
@@ -232,9 +169,13 @@ func (v parentView) print(p *printer, all bool) {
 		p.heading("%s: in force", v.Name)
 		return
 	}
-	p.heading("%s: %s", v.Name, tally(v.Links, linkView.condition))
+	states := tally(v.Links, linkView.condition)
+	if v.Stored {
+		states += " (as last seen)"
+	}
+	p.heading("%s: %s", v.Name, states)
 	if v.Unread != "" {
-		p.styled(yellow, "  As last seen, since it could not be read: %s", v.Unread)
+		p.styled(yellow, "  It could not be read: %s", v.Unread)
 	}
 	var rows [][]string
 	for _, l := range v.listed(all) {

@@ -82,25 +82,36 @@ func (w *world) timed(t *testing.T, input string, args ...string) float64 {
 	return (time.Since(start) + processorTime() - used).Seconds()
 }
 
-// TestSpeedOnTenThousandLinks has 20 target groups of 500 instances, and one stack.
-func TestSpeedOnTenThousandLinks(t *testing.T) {
-	const groups, each = 20, 500
+// withTenThousandLinks deploys one stack whose links are spread over some target groups.
+func withTenThousandLinks(t *testing.T, groups int, measure func(w *world, text, instance string)) {
 	sim.Run(t, sim.Options{Quiet: true, NoSweep: true}, func(model *sim.World) {
 		w := newWorld(model, sim.Config{})
 		var first string
 		text := manyResources(groups, func(i int) string { w.TargetGroup(fmt.Sprint("web-", i), 0); return fmt.Sprint("web-", i) },
-			func(int) string { ids := w.Servers(each); first = ids[0]; return strings.Join(ids, ", ") })
+			func(int) string { ids := w.Servers(10000 / groups); first = ids[0]; return strings.Join(ids, ", ") })
 		if result := must(w.deploy("shop", text, nil)).Wait(); !result.OK() {
 			w.T.Fatal(result)
 		}
-		if out, _ := w.run(cli.Env{}, "status"); !strings.Contains(out, "10000 links on 20 parents; 10000 working") {
+		if out, _ := w.run(cli.Env{}, "status"); !strings.Contains(out, fmt.Sprintf("10000 links on %d parents; 10000 working", groups)) {
 			w.T.Fatal(out)
 		}
-		bench.Record(w.T, "status_10000_s", max(w.timed(w.T, "", "status", "--all"), w.timed(w.T, "", "status", "--output", "json")))
+		measure(w, text, first)
+	})
+}
+
+func TestSpeedOnTenThousandLinks(t *testing.T) {
+	var slowest float64
+	status := func(w *world, _, _ string) {
+		slowest = max(slowest, w.timed(w.T, "", "status", "--all"), w.timed(w.T, "", "status", "--output", "json"))
+	}
+	withTenThousandLinks(t, 200, status)
+	withTenThousandLinks(t, 20, func(w *world, text, instance string) {
+		status(w, text, instance)
 		bench.Record(w.T, "graph_10000_s", w.timed(w.T, "", "graph", "--all"))
-		bench.Record(w.T, "why_10000_s", max(w.timed(w.T, "", "why", "shop"), w.timed(w.T, "", "why", first)))
+		bench.Record(w.T, "why_10000_s", max(w.timed(w.T, "", "why", "shop"), w.timed(w.T, "", "why", instance)))
 		bench.Record(w.T, "plan_10000_s", w.timed(w.T, text, "plan", "-", "--stack-name", "shop"))
 	})
+	bench.Record(t, "status_10000_s", slowest)
 }
 
 // TestSpeedOfALongPlan has 200 resources, each with two instances given by name, on 10 target groups.

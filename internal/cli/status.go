@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"reflect"
@@ -13,14 +14,25 @@ import (
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
 )
 
 // viewFlags are the options of the commands that list links.
-type viewFlags struct{ all, stored bool }
+type viewFlags struct{ all, stored, live bool }
 
 func (f *viewFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.all, "all", false, "list every link, however many there are")
 	cmd.Flags().BoolVar(&f.stored, "stored", false, "show states as the provider last saw them, and do not read them again")
+}
+
+// registerLive is for the commands that read every parent.
+func (f *viewFlags) registerLive(cmd *cobra.Command) {
+	f.register(cmd)
+	cmd.Flags().BoolVar(&f.live, "live", false, fmt.Sprintf("read every parent from AWS, not only the first %d", freshParents))
+}
+
+func (f viewFlags) survey(s *session) *survey {
+	return &survey{session: s, stored: f.stored && !f.live, live: f.live}
 }
 
 // most returns how many lines a list may have.
@@ -53,7 +65,7 @@ func (c *command) status() *cobra.Command {
 			return c.show(r)
 		}),
 	}
-	flags.register(cmd)
+	flags.registerLive(cmd)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the status up to date until interrupted")
 	cmd.Flags().BoolVar(&untilIdle, "until-idle", false, "watch until no request is waiting")
 	cmd.Flags().DurationVar(&interval, "interval", 2*time.Second, "the least time between two looks")
@@ -67,13 +79,13 @@ type statusReport struct {
 	Requests []requestView `json:",omitempty"`
 
 	flags viewFlags
-	// unlisted counts the waiting requests that were not read.
-	unlisted int
+	// unlisted counts the waiting requests that were not read, and spared the parents that were not read afresh.
+	unlisted, spared int
 }
 
 func (s *session) status(ctx context.Context, flags viewFlags) (r statusReport, err error) {
 	r = statusReport{Region: s.Region, At: time.Now(), flags: flags}
-	look := &survey{session: s, stored: flags.stored}
+	look := flags.survey(s)
 	open, err := s.ledger.Shelf(ctx, ledger.ShelfOpen)
 	if err != nil {
 		return r, err
@@ -84,7 +96,10 @@ func (s *session) status(ctx context.Context, flags viewFlags) (r statusReport, 
 	r.unlisted = len(open) - listed
 	owners, err := s.owners(ctx, open[:listed])
 	if err == nil {
-		r.Parents, err = look.everything(ctx)
+		r.Parents, err = look.everything(ctx, slices.Concat(each(owners, func(o *ledger.Owner) []link.Parent { return o.Pending })...)...)
+		if !look.stored {
+			r.spared = len(look.spared)
+		}
 	}
 	if err == nil {
 		r.Requests, err = look.requests(ctx, owners)
@@ -99,6 +114,9 @@ func (r statusReport) print(p *printer) {
 	}
 	p.styled(bold, "%s at %s: %s", r.Region, stamp(r.At), sentence(
 		count(len(all), "link")+" on "+count(len(r.Parents), "parent"), tally(all, linkView.condition), count(len(r.Requests)+r.unlisted, "request")+" waiting"))
+	if r.spared > 0 {
+		p.styled(yellow, "To spare AWS's rate limits, health on %s is as the provider last saw it; --live reads them all.", count(r.spared, "parent"))
+	}
 	if len(r.Requests) > 0 {
 		p.heading("Waiting")
 	}
@@ -132,7 +150,7 @@ func (c *command) watch(ctx context.Context, s *session, flags viewFlags, interv
 		// The provider shares the account's rate limits, so a watcher reads two parents a second at most.
 		pause := interval
 		if !flags.stored {
-			pause = max(pause, time.Duration(len(last.Parents))*time.Second/2)
+			pause = max(pause, time.Duration(len(last.Parents)-last.spared)*time.Second/2)
 		}
 		if err = cmp.Or(err, cloud.Sleep(ctx, pause)); err != nil {
 			return err

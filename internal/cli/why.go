@@ -24,7 +24,7 @@ func (c *command) why() *cobra.Command {
 		RunE: c.online(func(ctx context.Context, s *session, args []string) error {
 			flags.all = flags.all || c.json()
 			name := strings.TrimSpace(args[0])
-			q := &inquiry{survey: &survey{session: s, stored: flags.stored}, flags: flags}
+			q := &inquiry{survey: flags.survey(s), flags: flags}
 			subjects, err := q.find(ctx, name)
 			if err != nil {
 				return err
