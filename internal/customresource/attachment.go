@@ -39,15 +39,18 @@ func Attachment(ctx context.Context, job *Job, a *spec.Attachment) (Order, error
 	// A rollback may stop what the update that it undoes was allowed to.
 	stop := a.AllowStop || job.Rollback && slices.ContainsFunc(job.Owner.Held, func(c link.Claim) bool { return plug.MayStop(c.Link) })
 	claim := link.Claim{
-		Parent: parent, Link: plug.Allow(plug.Link(id, device.Place(a.Device, a.DeviceIndex)), stop, job.Rollback),
+		Parent: parent, Link: plug.Allow(plug.Link(id, device.Place(a.Device, a.DeviceIndex)), a.AllowStop),
 		OnConflict: spec.Conflict(a.OnConflict), Verify: a.Mode == spec.ModeVerify,
+	}
+	if job.Rollback {
+		claim.Link = plug.Back(claim.Link, stop)
 	}
 	order := Order{ResourceID: parent.ID, Recheck: job.Rollback}
 	for _, held := range job.Owner.Held {
 		switch {
 		case held.Verify || claim.Verify || held.Parent.Kind != parent.Kind:
 		case held.Parent != parent && plug.SamePlace(held.Link, claim.Link):
-			order.Stages, err = vacate(ctx, job, held, claim)
+			order.Stages, err = vacate(ctx, job, held, claim, stop)
 		case held.Parent == parent && held.Value != id && !stop && !job.Rollback && sort.Name != device.Addresses.Name:
 			err = deadlock(ctx, job, sort, held)
 		}
@@ -58,7 +61,7 @@ func Attachment(ctx context.Context, job *Job, a *spec.Attachment) (Order, error
 
 // vacate returns the stages that empty a place of the resource's earlier device,
 // since two cannot be there at once. It goes back if the request fails.
-func vacate(ctx context.Context, job *Job, earlier, next link.Claim) ([][]link.Claim, error) {
+func vacate(ctx context.Context, job *Job, earlier, next link.Claim, stop bool) ([][]link.Claim, error) {
 	book, err := job.Engine.Ledger.Book(ctx, earlier.Parent)
 	if err != nil || !book.Value.Removes(job.Owner.ID, []link.Link{earlier.Link}) || book.Value.Records[earlier.Slot].Prior != "" {
 		return nil, err // it is not simply this resource's to remove, and the new one will find the place taken
@@ -73,7 +76,7 @@ func vacate(ctx context.Context, job *Job, earlier, next link.Claim) ([][]link.C
 	}
 	const stages = 3
 	// The first stage only brings the earlier link's AllowStop up to date.
-	allow := link.Claim{Parent: earlier.Parent, Link: plug.Allow(earlier.Link, plug.MayStop(next.Link), false), Lenient: true, Until: stages}
+	allow := link.Claim{Parent: earlier.Parent, Link: plug.Allow(earlier.Link, stop), Lenient: true, Until: stages}
 	pause := link.Claim{Parent: earlier.Parent, Link: allow.Link, Pause: true, Until: stages}
 	return [][]link.Claim{{allow}, {pause}}, nil
 }

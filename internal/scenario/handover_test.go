@@ -206,3 +206,19 @@ func TestAnUpdateCancelledAtAnyMomentHandsBackAndLeavesBothRunning(t *testing.T)
 		})
 	}
 }
+
+func TestAllowStopEndsWithTheRollbackOfTheUpdateThatSetIt(t *testing.T) {
+	onGear(t, pluggedSorts, func(w *sim.World, g gear) {
+		ids, s := neighbours(w, 2), w.Stack("db")
+		succeeds(w, s.Create(g.attachment(ids[0])))
+		halt(w, ids[0])
+		equal(w, "status", s.Update(g.attachment(ids[1], allowingStop()), sim.Failing("Boom", 0).After("Data")).Status, "UPDATE_ROLLBACK_COMPLETE")
+		g.heldBy(ids[0])
+		equal(w, "start", w.Home.Start(ids[0]), nil)
+		w.Sleep(time.Minute)
+		w.ResetUsage()
+		warned(w, s.Delete(), "left attached to "+ids[0])
+		equal(w, "writes", len(w.Writes()), 0)
+		areAll(w, "running", ids...)
+	})
+}

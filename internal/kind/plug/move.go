@@ -53,22 +53,27 @@ func (m *move) attach(ctx context.Context) error {
 		}
 		return m.plug(ctx, m.Value, place)
 	}
-	note, handBack := m.Value, m.Memo[m.Value] == m.hold.Holder
-	if handBack || m.hold.Holder == m.Value || m.Options[backOption] != "" {
-		note = briefly
-	}
-	if !MayStop(m.Link) && (!handBack || m.Awaited && m.Options[backOption] == "") {
-		note = ""
-	}
 	// Waiting is for a request to do. A claim that is merely held is tried again by the sweep.
 	refuse := link.Gone
 	if m.Awaited {
 		refuse = link.Wait
 	}
-	return m.free(ctx, note, func(state string) error {
+	return m.free(ctx, m.note(), func(state string) error {
 		return refuse("%s has it and is %s, and Belay takes a %s only from an instance that is off: stop or end %[1]s, or set AllowStop on a Custom::BelayAttachment",
 			m.hold.Holder, state, m.Sort.Noun)
 	})
+}
+
+// note returns what to keep about a holder that Attach stops, or "" if it may not stop it.
+func (m *move) note() string {
+	back, handBack := m.Options[backOption], m.Memo[m.Value] == m.hold.Holder
+	switch allowed := MayStop(m.Link) || m.Awaited && back == anyHolder || handBack && (!m.Awaited || back != ""); {
+	case !allowed:
+		return ""
+	case handBack || m.hold.Holder == m.Value || back != "":
+		return briefly
+	}
+	return m.Value
 }
 
 // vet says why an instance cannot take the device at a place.
@@ -164,7 +169,7 @@ func (m *move) undo(ctx context.Context) error {
 	case holder == "" && m.Prior != "":
 		return m.giveBack(ctx)
 	case holder == m.Prior && m.hold.State != link.Working && holder != "":
-		return link.Wait("it is going back to %s", holder)
+		return link.Wait("%s", cmp.Or(m.Seen.Reason, "it is going back to "+holder))
 	case holder != m.Value || holder == m.Prior:
 	case cloud.IsInstance(m.Memo[holder]) && m.hold.State == link.Working:
 		return link.Leave("it stays with %s, since its hand-over to %s was not finished", holder, m.Memo[holder])

@@ -22,7 +22,9 @@ const (
 	// stopOption is set, to the link's own instance, if instances may be stopped.
 	stopOption = "stop"
 	// backOption marks a rollback, which may undo a hand-over by the same means.
-	backOption = "back"
+	// With the value anyHolder it may stop whoever has the device, though only
+	// while it is awaited: the link itself gains no such power.
+	backOption, anyHolder = "back", "any"
 )
 
 // Kind implements link.Kind for one sort of device.
@@ -47,15 +49,21 @@ func Link(instance, place string) link.Link {
 	return link.Link{Slot: device.Slot, Value: instance, Options: map[string]string{placeOption: place}}
 }
 
-// Allow returns the link with the given powers: to stop any holder, and to stop
-// the one for which Belay stopped the link's own instance.
-func Allow(l link.Link, stop, handBack bool) link.Link {
+// Allow returns the link with or without leave to stop instances.
+func Allow(l link.Link, stop bool) link.Link {
 	l = Link(l.Value, l.Options[placeOption])
 	if stop {
 		l.Options[stopOption] = l.Value
 	}
-	if handBack {
-		l.Options[backOption] = "yes"
+	return l
+}
+
+// Back returns the link for a rollback. It may stop the holder for which Belay
+// stopped the link's own instance or, with stop, any holder.
+func Back(l link.Link, stop bool) link.Link {
+	l = Allow(l, MayStop(l))
+	if l.Options[backOption] = "yes"; stop {
+		l.Options[backOption] = anyHolder
 	}
 	return l
 }
