@@ -1,6 +1,7 @@
 package customresource
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -30,7 +31,7 @@ type Job struct {
 
 // Order is what a resource's properties ask for.
 type Order struct {
-	// Stages hold the claims. Their Scope, Repair and Lenient are filled in
+	// Stages hold the claims. Their Repair, Lenient and any empty Scope are filled in
 	// afterwards, and the resource's Revision is added to theirs.
 	Stages [][]link.Claim
 	// ResourceID is the attribute ResourceId, unless a link's outputs give it.
@@ -97,7 +98,7 @@ func (h *Handler) request(ctx context.Context, job *Job, build Builder, resource
 			c := &claims[i]
 			c.Revision, c.Repair, c.Lenient = common.Revision+c.Revision, common.Drift == spec.DriftRepair, c.Lenient || job.Rollback
 			if kind, ok := h.Engine.Kinds[c.Parent.Kind]; ok && kind.Traits().Exclusive {
-				c.Scope = Scope(job.StackID)
+				c.Scope = cmp.Or(c.Scope, Scope(job.StackID))
 			}
 		}
 	}

@@ -90,7 +90,9 @@ func (m *mover) undo(ctx context.Context, next []link.Claim) error {
 			continue
 		}
 		if err := m.power().Harm(ctx, instance); err == nil {
-			m.restart(instance, placement.Claim(m.Region, held.Parent.ID, placement.None, true))
+			out := placement.Claim(m.Region, held.Parent.ID, placement.None, true)
+			out.Optional = true // it may end meanwhile, or another resource may come to need it there
+			m.restart(instance, out)
 		} else if !cloud.Explain(err).Outlook.Final() {
 			return err
 		}
@@ -120,6 +122,14 @@ func (m *mover) order(ctx context.Context) (Order, error) {
 		}
 		order.Stages = append(order.Stages, pauses, []link.Claim{move}, checks)
 		draining += drains[move.Parent.ID]
+	}
+	// Taking an instance over would undo another resource's promise, in the same stack too.
+	for _, claims := range order.Stages {
+		for i := range claims {
+			if claims[i].Parent.Kind == placement.Name {
+				claims[i].Scope = m.job.Owner.ID
+			}
+		}
 	}
 	order.Extra = draining + time.Duration(len(m.running))*restartTime
 	if room := min(cmp.Or(m.spec.Timeout, time.Hour), cmp.Or(m.spec.ServiceTimeout, time.Hour)); draining >= room {
