@@ -2,107 +2,15 @@ package scenario
 
 import (
 	"flag"
-	"fmt"
 	"os"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/belay-aws/belay/internal/sim"
 )
 
-// TestMain checks IAM, which no emulator does. Every action that a function
-// called in these tests must be allowed by its role in template.yaml; and after
-// a full run, every action that a role allows must have been called.
+// After a full run, no role may allow an action that these tests never needed.
 func TestMain(m *testing.M) {
 	code := m.Run()
 	whole := code == 0 && flag.Lookup("test.run").Value.String()+flag.Lookup("test.skip").Value.String()+flag.Lookup("test.list").Value.String() == ""
-	problems, err := checkRoles(whole)
-	if err != nil {
-		problems = append(problems, err.Error())
-	}
-	for _, problem := range problems {
-		fmt.Println("--- FAIL: template.yaml:", problem)
-		code = 1
-	}
-	os.Exit(code)
-}
-
-// unseen matches the statements that AWS uses on a function's behalf.
-var unseen = regexp.MustCompile(`^(Logs|FailureQueue|Implied.*)$`)
-
-var roles = map[sim.Function]string{
-	sim.CustomResource: "CustomResourceRole", sim.InstanceEvent: "InstanceEventRole", sim.Reconcile: "ReconcileRole", sim.Sweep: "SweepRole",
-}
-
-func checkRoles(whole bool) (problems []string, err error) {
-	text, err := os.ReadFile("../../template.yaml")
-	if err != nil {
-		return nil, err
-	}
-	var template struct {
-		Resources map[string]struct {
-			Properties struct {
-				Roles          []string  `yaml:"Roles"`
-				Policies       yaml.Node `yaml:"Policies"`
-				PolicyDocument yaml.Node `yaml:"PolicyDocument"`
-			} `yaml:"Properties"`
-		} `yaml:"Resources"`
-	}
-	if err := yaml.Unmarshal(text, &template); err != nil {
-		return nil, err
-	}
-	for function, role := range roles {
-		var allowed, used []string
-		inline := template.Resources[role].Properties.Policies
-		policies, err := yaml.Marshal(&inline)
-		if err != nil {
-			return nil, err
-		}
-		for name, resource := range template.Resources {
-			if p := resource.Properties; name == role || slices.Contains(p.Roles, role) {
-				allowed = slices.Concat(allowed, actionsIn(&p.Policies), actionsIn(&p.PolicyDocument))
-			}
-		}
-		for _, use := range sim.AllUses() {
-			if use.Function != function || use.Service == sim.ReplyURL {
-				continue
-			}
-			if use.Index && !strings.Contains(string(policies), "/index/shelf") {
-				problems = append(problems, role+" does not allow the index")
-			}
-			if used = append(used, use.IAM()); !slices.Contains(allowed, use.IAM()) {
-				problems = append(problems, fmt.Sprintf("%s does not allow %s", role, use.IAM()))
-			}
-		}
-		for _, action := range allowed {
-			if whole && !slices.Contains(used, action) {
-				problems = append(problems, fmt.Sprintf("%s allows %s, which no test needed", role, action))
-			}
-		}
-	}
-	slices.Sort(problems)
-	return slices.Compact(problems), nil
-}
-
-// actionsIn returns the actions of the statements under a node that the function
-// itself uses, conditional ones too.
-func actionsIn(node *yaml.Node) (actions []string) {
-	if len(node.Content) > 1 && node.Content[0].Value == "Sid" && unseen.MatchString(node.Content[1].Value) {
-		return nil
-	}
-	for i, child := range node.Content {
-		if node.Kind != yaml.MappingNode || i%2 == 0 || node.Content[i-1].Value != "Action" {
-			actions = append(actions, actionsIn(child)...)
-			continue
-		}
-		actions = append(actions, strings.Fields(child.Value)...)
-		for _, item := range child.Content {
-			actions = append(actions, item.Value)
-		}
-	}
-	return actions
+	os.Exit(sim.CheckRoles(code, "../../template.yaml", whole))
 }

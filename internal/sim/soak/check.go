@@ -122,15 +122,14 @@ func (c *checker) checkGuard(request *sim.Request) {
 
 // checkLedger wants nothing left for the sweep once every stack is gone.
 func (c *checker) checkLedger() {
-	for _, o := range c.owners {
-		if last := o[len(o)-1]; !last.reply.OK() {
-			return // its failure has been judged already
-		}
+	if !c.allDeleted() {
+		return // the failure has been judged already
 	}
 	for _, item := range c.w.Ledger.Items() {
-		// Belay remembers a device that it had to leave, so that a successor may take it.
-		left := slices.ContainsFunc(c.movables, func(l account.Link) bool {
-			return strings.HasSuffix(item.Sort, l.Parent) && c.last(l, c.end).New != ""
+		// Belay remembers what it had to leave in place, so that a successor may take it.
+		id := item.Sort[strings.LastIndex(item.Sort, "/")+1:]
+		left := item.Shelf == "idle" && slices.ContainsFunc(c.journal, func(e account.Change) bool {
+			return e.Parent == id && !isMember(e.Link) && e.Kind != account.KindRoute && e.Kind != account.KindInstance && c.last(e.Link, c.end).New != ""
 		})
 		if item.Shelf != "" && item.Shelf != "inbox" && !left {
 			c.flag(5, c.end, "the ledger still lists %s as %s", item.Sort, item.Shelf)

@@ -17,6 +17,10 @@ func (c *checker) checkAnswer(a *ask) {
 		c.flag(2, c.end, "%s has no answer, and nothing is working on it", a)
 	case !a.answered.Before(a.Deadline):
 		c.flag(2, a.Deadline, "%s was not answered in time", a)
+	case a.isExtra() && a.reply.OK():
+		c.checkExtraAnswer(a)
+	case a.isExtra() && a.RequestType != cfn.RequestDelete:
+		c.Tally["requests that failed"]++
 	case a.reply.OK():
 		c.checkMade(a)
 		c.checkReleased(a)

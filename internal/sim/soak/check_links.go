@@ -17,7 +17,11 @@ func (c *checker) checkLink(link account.Link) {
 	if link.Kind == account.KindInstance {
 		c.checkPower(link)
 	}
-	if !isMember(link) && link.Kind != account.KindRoute && !slices.Contains(c.movables, link) {
+	if c.hasExtras() {
+		c.checkAsItWas(link)
+		return
+	}
+	if !isMember(link) && link.Kind != account.KindRoute && link != c.subnet && !slices.Contains(c.movables, link) {
 		return
 	}
 	var before account.Change

@@ -22,8 +22,15 @@ func serverOf(link account.Link) string {
 	return server
 }
 
-// matches reports whether an instance was in a rule's fleet, and meant to take traffic.
+// matches reports whether a rule must have wanted an instance. One with a Spot
+// warning may be wanted or not: no read shows the warning if its event is lost.
 func (r *record) matches(a *ask, server string, at time.Time) bool {
+	warned, ok := r.warnings[server]
+	return r.inFleet(a, server, at) && (!ok || warned.After(at))
+}
+
+// inFleet reports whether an instance was in a rule's fleet, and able to take traffic.
+func (r *record) inFleet(a *ask, server string, at time.Time) bool {
 	fleet := fleetTags[a.Members[0]]
 	tagged := slices.Contains(r.born[server], a.Members[0])
 	for i, c := range r.changes[account.Link{Region: r.w.Region, Kind: account.KindTag, Parent: server, Member: fleet.key}] {
@@ -48,7 +55,7 @@ func (r *record) notice(at time.Time) time.Duration {
 func (r *record) mayMatch(a *ask, link account.Link, from, to time.Time) bool {
 	server := serverOf(link)
 	return a.isRule() && r.ruleWant(a, server).Link == link &&
-		r.ever(from.Add(-r.notice(from)), to, func(at time.Time) bool { return r.matches(a, server, at) })
+		r.ever(from.Add(-r.notice(from)), to, func(at time.Time) bool { return r.inFleet(a, server, at) })
 }
 
 func (r *record) steady(a *ask, server string, from, to time.Time) bool {
@@ -158,7 +165,9 @@ func (c *checker) checkSignals() {
 // checkHook judges the end of a lifecycle action.
 func (c *checker) checkHook(end, begin account.Change) {
 	server, name := end.Member, strings.TrimPrefix(end.Parent, groupName+"/")
-	names := func(a *ask) bool { return a.isRule() && a.Members[0] == groupFleet && name != strangersHook }
+	names := func(a *ask) bool {
+		return (a.isRule() && a.Members[0] == groupFleet || a.Kind == Holder && a.RequestType != cfn.RequestDelete) && name != strangersHook
+	}
 	if !byBelay(end) {
 		alive := c.state(want{Link: end.Link, server: server}, end.At) == "running"
 		if end.Action == "HookTimeout" && alive && slices.ContainsFunc(c.firm(begin.At, end.At), names) && c.lost(begin.At, end.At) < hookTimeout-time.Minute {
@@ -177,6 +186,7 @@ func (c *checker) checkHook(end, begin account.Change) {
 		c.checkDrained(server, begin.At, end.At)
 	case end.New == "CONTINUE":
 		c.checkReady("CONTINUE", server, begin.At, end.At)
+		c.checkHolder(server, begin.At, end.At)
 	case c.blameless(server, end.At) && slices.ContainsFunc(c.firm(begin.At, end.At), func(a *ask) bool {
 		return names(a) && c.steady(a, server, begin.At.Add(blind), end.At.Add(-time.Nanosecond))
 	}):

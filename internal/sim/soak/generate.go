@@ -18,7 +18,7 @@ const (
 )
 
 // themes are the types that one history may use.
-var themes = [][]Kind{{Targets}, {Targets}, {Targets}, {Rule}, {Rule}, {Rule, Targets}, {Routes}, {Routes}, {Attachment}, {Attachment}}
+var themes = [][]Kind{{Targets}, {Targets}, {Targets}, {Rule}, {Rule}, {Rule, Targets}, {Routes}, {Routes}, {Attachment}, {Attachment}, {Holder}, {Apart}, {Made}}
 
 type generator struct {
 	*rand.Rand
@@ -33,6 +33,12 @@ func Generate(seed uint64) History {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0x62656c6179))}
 	g.kinds = oneOf(g, themes...)
 	g.hasty, g.home = g.chance(40), g.IntN(2)
+	g.hasty = g.hasty && g.kinds[0] != Apart // restarts take longer than that
+	if g.kinds[0] == Holder {
+		g.home = g.IntN(4)
+	}
+	// A device that cannot be had is waited for until the timeout, which takes many polls.
+	g.hasty = g.hasty || (g.kinds[0] == Attachment || g.kinds[0] == Holder) && g.chance(80)
 	h := History{Seed: seed, Setting: g.setting()}
 	stormy := oneOf(g, 0, 30, 30, 70)
 	for i := range 3 + g.IntN(6) {
@@ -55,7 +61,7 @@ func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 func oneOf[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
 func (g *generator) setting() Setting {
-	s := Setting{Lag: oneOf(g, 0, 2, 10), IndexLag: oneOf(g, 0, 1, 5), Drain: oneOf(g, 0, 5, 45), EmptyPages: g.chance(20)}
+	s := Setting{Lag: oneOf(g, 0, 2, 10), IndexLag: oneOf(g, 0, 1, 5), Drain: oneOf(g, 0, 5, 45), EmptyPages: g.chance(20), Quick: g.chance(70)}
 	quirks := reflect.ValueOf(&s.Quirks).Elem()
 	for i := range quirks.NumField() {
 		quirks.Field(i).SetBool(g.chance(50))
@@ -80,11 +86,14 @@ func (g *generator) setting() Setting {
 
 // What is there before Belay, and what happens beside it, for each kind.
 var (
-	foreign = map[Kind][]Op{Targets: {Register}, Rule: {Register}, Routes: {Reroute}, Attachment: {Occupy}}
+	foreign = map[Kind][]Op{Targets: {Register}, Rule: {Register}, Routes: {Reroute, Reroute, Associate}, Attachment: {Occupy}, Holder: {Reroute}, Apart: {Stop}, Made: {Associate}}
 	meddles = map[Kind][]Op{
 		Targets:    {Register, Register, Deregister, Deregister, Deregister, Terminate, Recreate},
-		Rule:       {Launch, Launch, Launch, Retag, Retag, ScaleOut, ScaleOut, ScaleIn, Terminate, Stop, Start, Deregister, Register},
-		Routes:     {Reroute, Reroute, Unroute, Disable},
+		Rule:       {Launch, Launch, Launch, Retag, Retag, ScaleOut, ScaleOut, ScaleIn, Terminate, Interrupt, Stop, Start, Deregister, Register},
+		Routes:     {Reroute, Reroute, Unroute, Associate, Disable},
+		Holder:     {ScaleOut, ScaleOut, ScaleIn, Terminate},
+		Apart:      {Terminate},
+		Made:       {Associate},
 		Attachment: {Stop, Start, Terminate, Occupy, Disable},
 	}
 )
@@ -151,7 +160,13 @@ func (g *generator) resource(kind Kind) Resource {
 		for range destinations {
 			r.Members = append(r.Members, g.IntN(gateways+1)-1)
 		}
-		r.Replace = g.chance(50)
+		r.Replace, r.Subnet = g.chance(50), g.chance(30)
+	case Holder:
+		r = Resource{Kind: kind, Parent: g.parent(), Replace: g.chance(60)}
+	case Apart:
+		r = Resource{Kind: kind, Members: g.Perm(servers)[:2+g.IntN(2)], AllowStop: g.chance(85)}
+	case Made:
+		r = Resource{Kind: kind, Parent: g.parent(), Members: []int{g.IntN(gateways)}, Subnet: g.chance(50), Replace: g.chance(50)}
 	case Attachment:
 		r.Parent, r.Members, r.Replace, r.AllowStop = g.parent()%3, []int{g.IntN(servers - 1)}, g.chance(40), g.chance(50)
 	}

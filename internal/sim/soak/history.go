@@ -20,11 +20,14 @@ type History struct {
 
 // Setting is the account that a history starts from. Times are in seconds.
 type Setting struct {
-	Quirks     account.Quirks `json:",omitzero"`
-	Lag        int            `json:",omitempty"` // of AWS's reads
-	IndexLag   int            `json:",omitempty"`
-	Drain      int            `json:",omitempty"`
-	EmptyPages bool           `json:",omitempty"`
+	Quirks   account.Quirks `json:",omitzero"`
+	Lag      int            `json:",omitempty"` // of AWS's reads
+	IndexLag int            `json:",omitempty"`
+	Drain    int            `json:",omitempty"`
+	// Quick members turn healthy in 2 to 9 seconds, which is sooner than reads
+	// settle, and others in 10 to 30.
+	Quick      bool `json:",omitempty"`
+	EmptyPages bool `json:",omitempty"`
 	// Timeout is every resource's, or 0 for the default.
 	Timeout int `json:",omitempty"`
 	// Foreign are the links that were there before Belay.
@@ -33,6 +36,13 @@ type Setting struct {
 	// copy that arrives. A request is never lost.
 	Events   [][]int `json:",omitempty"`
 	Requests [][]int `json:",omitempty"`
+}
+
+func (s Setting) healthDelay() func(string) time.Duration {
+	if !s.Quick {
+		return nil
+	}
+	return func(id string) time.Duration { return seconds(2 + int(id[len(id)-1])%8) }
 }
 
 // Step is one thing that somebody does, After seconds after the one before.
@@ -79,6 +89,8 @@ const (
 	ScaleIn    Op = "scale in"
 	Reroute    Op = "reroute"
 	Unroute    Op = "unroute"
+	Associate  Op = "associate the subnet"
+	Interrupt  Op = "interrupt"
 	Occupy     Op = "attach by hand"
 )
 
@@ -91,6 +103,11 @@ const (
 	Rule       Kind = "BelayLaunchRule"
 	Routes     Kind = "BelayRouteTable"
 	Attachment Kind = "BelayAttachment"
+	// Holder is a rule that gives a group's instances a device, or a NAT route.
+	Holder Kind = "BelayHolder"
+	Apart  Kind = "BelayAntiAffinity"
+	// Made is a Classic load balancer or a route table that Belay creates.
+	Made Kind = "BelayMade"
 )
 
 // Resource is one custom resource in a template.
@@ -112,6 +129,7 @@ type Resource struct {
 	Repair     bool `json:",omitempty"`
 	Replace    bool `json:",omitempty"`
 	AllowStop  bool `json:",omitempty"`
+	Subnet     bool `json:",omitempty"` // associates a subnet too
 	Alien      bool `json:",omitempty"` // names another account's parent
 }
 

@@ -60,6 +60,13 @@ func (s *stage) meddle(step Step) {
 		_ = home.SetRoute(s.table, s.route(step.Parent).Member, s.gateways[step.Server%gateways])
 	case Unroute:
 		_ = home.SetRoute(s.table, s.route(step.Parent).Member, "")
+	case Associate:
+		home.Associate(s.subnet.Parent, []string{s.otherTable, s.otherTable, s.table, ""}[step.Server])
+	case Interrupt:
+		if _, again := s.warnings[server]; !again {
+			s.warnings[server] = time.Now()
+			b.region.Interrupt(server)
+		}
 	case Occupy:
 		s.occupy(s.movables[step.Parent%len(s.movables)], s.instances[step.Server%(servers-1)])
 	}

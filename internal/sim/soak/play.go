@@ -63,7 +63,7 @@ func play(t *testing.T, h History, quiet bool) (outcome Outcome) {
 	var complaints []Violation
 	sim.Run(t, sim.Options{
 		Config:  sim.Config{Capabilities: sim.AllCapabilities},
-		Account: account.Options{Seed: h.Seed, Quirks: h.Quirks, Lag: seconds(h.Lag), EmptyPages: h.EmptyPages},
+		Account: account.Options{Seed: h.Seed, Quirks: h.Quirks, Lag: seconds(h.Lag), EmptyPages: h.EmptyPages, HealthDelay: h.healthDelay()},
 		Latency: &latency, Concurrency: 10, IndexLag: seconds(h.IndexLag), Quiet: quiet,
 		Complain: func(text string) { // an invalid reply, two verdicts or a panic
 			mu.Lock()

@@ -112,6 +112,10 @@ func (o owner) link() {
 	}
 }
 
+func (r *record) allDeleted() bool {
+	return !slices.ContainsFunc(r.owners, func(o owner) bool { return !o[len(o)-1].reply.OK() })
+}
+
 // base returns the owner's last request to have succeeded by a time, if any.
 func (o owner) base(at time.Time) *ask {
 	for _, a := range slices.Backward(o) {

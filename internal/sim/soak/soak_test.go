@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-aws/belay/internal/sim"
 	"github.com/belay-aws/belay/internal/sim/soak"
 )
 
@@ -28,6 +29,9 @@ var (
 	only      = flag.Int("guarantee", 0, "count only the violations of this guarantee")
 	replay    = flag.String("replay", "", "a seed, or a history's file, to shrink and trace")
 )
+
+// Faults reach calls that no scenario does, and each needs its permission.
+func TestMain(m *testing.M) { os.Exit(sim.CheckRoles(m.Run(), "../../../template.yaml", false)) }
 
 func TestNoHistoryBreaksAGuarantee(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is tiny, so it would be collected all the time

@@ -33,8 +33,10 @@ type stage struct {
 	built   time.Time
 	// balancers are a Classic one and a target group at home, and the same away.
 	balancers []balancer
-	table     string
-	gateways  []string
+	// table is the one that resources name, and otherTable a stranger's.
+	table, otherTable string
+	subnet            account.Link
+	gateways          []string
 	// movables are a volume, an interface and an address.
 	movables []account.Link
 	// instances are all those at home, oldest first, and born is the fleets that each began in.
@@ -42,6 +44,8 @@ type stage struct {
 	born      map[string][]int
 	// interfaces gives the instance of each primary interface.
 	interfaces map[string]string
+	// warnings are when instances had a Spot warning.
+	warnings map[string]time.Time
 
 	mu sync.Mutex
 	// scripts are the resources that have been deployed, by their properties.
@@ -57,7 +61,10 @@ type balancer struct {
 }
 
 func newStage(w *sim.World, setting Setting) *stage {
-	s := &stage{w: w, setting: setting, built: time.Now(), scripts: map[string]Resource{}, born: map[string][]int{}, interfaces: map[string]string{}}
+	s := &stage{
+		w: w, setting: setting, built: time.Now(), scripts: map[string]Resource{}, born: map[string][]int{},
+		interfaces: map[string]string{}, warnings: map[string]time.Time{},
+	}
 	home, away, subnet := w.Home, w.Account.Region(awayRegion), w.VPC.Subnets[0]
 	for _, fleet := range []int{0, 0, 1, -1} {
 		s.enlist(home.AddInstances(1, s.spec(fleet)), fleet)
@@ -66,7 +73,8 @@ func newStage(w *sim.World, setting Setting) *stage {
 	vpc := away.AddVPC(account.VPCSpec{})
 	s.addBalancers(balancer{region: away, vpc: vpc, servers: away.AddInstances(servers, account.InstanceSpec{Subnets: vpc.Subnets})})
 
-	s.table = home.AddRouteTable(w.VPC.ID, "private")
+	s.table, s.otherTable = home.AddRouteTable(w.VPC.ID, "private"), home.AddRouteTable(w.VPC.ID, "other")
+	s.subnet = account.Link{Region: w.Region, Kind: account.KindSubnet, Parent: w.VPC.Subnets[1]}
 	s.gateways = []string{w.VPC.Gateway, home.AddNATGateway(subnet, "nat"), home.AddGateway("tgw", "transit")}
 	s.movables = []account.Link{
 		{Region: w.Region, Kind: account.KindVolume, Parent: home.AddVolume(w.VPC.Zones[0], nil)},

@@ -17,12 +17,24 @@ func (s *stage) template(step Step) (template []sim.Resource) {
 		s.mu.Lock()
 		s.scripts[fingerprint(props)] = r
 		s.mu.Unlock()
-		template, names = append(template, sim.Custom(r.Name, string(r.Kind), props)), append(names, r.Name)
+		template, names = append(template, sim.Custom(r.Name, r.typeName(), props)), append(names, r.Name)
 	}
 	if step.Doomed {
 		template = append(template, sim.Failing("Doomed", 0).After(names...))
 	}
 	return template
+}
+
+func (r Resource) typeName() string {
+	switch {
+	case r.Kind == Holder:
+		return string(Rule)
+	case r.Kind == Made && r.Parent%2 == 0:
+		return "BelayLoadBalancer"
+	case r.Kind == Made:
+		return string(Routes)
+	}
+	return string(r.Kind)
 }
 
 // fingerprint is the same for properties as written and as sent.
@@ -55,14 +67,17 @@ type option struct {
 }
 
 func (s *stage) properties(r Resource) sim.Props {
-	options := map[Kind]func(Resource) []option{Targets: s.targets, Rule: s.rule, Routes: s.routes, Attachment: s.attachment}[r.Kind](r)
+	options := map[Kind]func(Resource) []option{
+		Targets: s.targets, Rule: s.rule, Routes: s.routes, Attachment: s.attachment,
+		Holder: s.holder, Apart: s.apart, Made: s.made,
+	}[r.Kind](r)
 	return chosen(append(options,
 		option{true, "Revision", r.Revision},
 		option{s.setting.Timeout != 0 || r.Kind == Rule, "Timeout", s.timeout()},
 		option{r.Verify, "Mode", "verify"},
 		option{r.Keep, "OnDelete", "keep"},
 		option{r.Repair, "Drift", "repair"},
-		option{r.Replace, "OnConflict", "replace"},
+		option{r.AllowStop, "AllowStop", true},
 	)...)
 }
 
@@ -106,16 +121,56 @@ func (s *stage) rule(r Resource) []option {
 func (s *stage) routes(r Resource) []option {
 	routes := []any{}
 	for _, w := range s.wants(r) {
-		routes = append(routes, sim.Props{"Destination": w.Member, "Target": w.value})
+		if w.Kind == account.KindRoute {
+			routes = append(routes, sim.Props{"Destination": w.Member, "Target": w.value})
+		}
 	}
-	return []option{{true, "RouteTable", s.table}, {true, "Routes", routes}}
+	return []option{{true, "RouteTable", s.table}, {true, "Routes", routes}, {r.Subnet, "Subnets", []any{s.subnet.Parent}}, r.onConflict()}
 }
+
+var movableNames = []string{"Volume", "NetworkInterface", "Address"}
 
 func (s *stage) attachment(r Resource) []option {
 	return []option{
 		{true, "Instance", s.balancers[0].servers[r.Members[0]]},
-		{true, []string{"Volume", "NetworkInterface", "Address"}[r.Parent], s.movables[r.Parent].Parent},
-		{r.AllowStop, "AllowStop", true},
+		{true, movableNames[r.Parent], s.movables[r.Parent].Parent},
+		r.onConflict(),
+	}
+}
+
+func (r Resource) onConflict() option { return option{r.Replace, "OnConflict", "replace"} }
+
+func (s *stage) holder(r Resource) []option {
+	attach := chosen(option{true, "RouteTable", s.table}, option{true, "Destination", s.route(0).Member}, option{true, "DisableSourceDestCheck", true}, r.onConflict())
+	if r.Parent < len(s.movables) {
+		attach = chosen(option{true, movableNames[r.Parent], s.movables[r.Parent].Parent}, r.onConflict())
+	}
+	return []option{
+		{true, "Match", sim.Props{"AutoScalingGroup": groupName}}, {true, "Attach", []any{attach}},
+		{true, "LaunchHook", launchHook}, {true, "TerminateHook", terminateHook},
+	}
+}
+
+func (s *stage) apart(r Resource) []option {
+	var instances []any
+	for _, i := range r.Members {
+		instances = append(instances, s.balancers[0].servers[i])
+	}
+	return []option{{true, "Instances", instances}, {true, "OnDelete", "restore"}}
+}
+
+func (s *stage) made(r Resource) []option {
+	name := fmt.Sprint("made", r.Parent/2)
+	if r.Parent%2 == 0 {
+		return []option{
+			{true, "Name", name}, {true, "CreateIfMissing", true}, {true, "Subnets", []any{s.w.VPC.Subnets[0]}},
+			{true, "Listeners", []any{sim.Props{"LoadBalancerPort": 80 + r.Members[0], "InstancePort": 80, "Protocol": "http"}}},
+		}
+	}
+	return []option{
+		{true, "RouteTable", name}, {true, "CreateIfMissing", true}, {true, "Vpc", s.w.VPC.ID}, r.onConflict(),
+		{true, "Routes", []any{sim.Props{"Destination": s.route(0).Member, "Target": s.gateways[r.Members[0]]}}},
+		{r.Subnet, "Subnets", []any{s.subnet.Parent}},
 	}
 }
 
@@ -132,6 +187,9 @@ func (s *stage) wants(r Resource) (wants []want) {
 			server := s.balancers[0].servers[i]
 			wants = append(wants, want{Link: s.movables[r.Parent], value: server, server: server})
 		}
+	}
+	if r.Kind == Routes && r.Subnet {
+		wants = append(wants, want{Link: s.subnet, value: s.table})
 	}
 	return wants
 }

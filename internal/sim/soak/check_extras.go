@@ -1,0 +1,84 @@
+package soak
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"github.com/belay-aws/belay/internal/sim/account"
+)
+
+// The extra kinds make or move things that a history does not number, so they
+// are judged more broadly: every request is answered, a success is real, no
+// device leaves an instance that is on, and in the end the account is as it was.
+// Whether a failure was called for is not judged.
+
+func (a *ask) isExtra() bool { return a.Kind == Holder || a.Kind == Apart || a.Kind == Made }
+
+func (r *record) hasExtras() bool { return slices.ContainsFunc(r.asks, (*ask).isExtra) }
+
+// checkExtraAnswer wants what a successful request made to have been there.
+func (c *checker) checkExtraAnswer(a *ask) {
+	home := func(kind account.Kind, id string, at time.Time) string {
+		return c.last(account.Link{Region: c.w.Region, Kind: kind, Parent: id}, at).New
+	}
+	made := func(at time.Time) bool {
+		if a.Kind == Made {
+			return home([]account.Kind{account.KindBalancer, account.KindRouteTable}[a.Parent%2], a.reply.Attr("ResourceId"), at) != ""
+		}
+		groups := map[string]bool{}
+		for _, i := range a.Members {
+			if server := c.instances[i]; home(account.KindInstance, server, at) != "terminated" {
+				groups[home(account.KindPlacement, server, at)] = true
+			}
+		}
+		return len(groups) <= 1 && !groups[""]
+	}
+	if a.RequestType != cfn.RequestDelete && a.Kind != Holder && !a.warned() && !c.ever(a.Sent.Add(-blind), a.answered, made) {
+		c.flag(1, a.answered, "%s succeeded, but what it asked for was not so", a)
+	}
+}
+
+// checkHolder wants an instance to have had its rule's device or route before its launch went on.
+func (c *checker) checkHolder(server string, began, at time.Time) {
+	for _, o := range c.owners {
+		a := o.base(began)
+		if a == nil || a.Kind != Holder || a.RequestType == cfn.RequestDelete || len(a.later) > 0 && !a.later[0].Sent.After(at) {
+			continue
+		}
+		if !c.ever(began.Add(-blind), at, func(at time.Time) bool {
+			if a.Parent == len(c.movables) {
+				return c.interfaces[c.last(c.route(0), at).New] == server
+			}
+			return c.works(a, want{Link: c.movables[a.Parent], value: server}, at)
+		}) {
+			c.flag(1, at, "CONTINUE was sent for %s without what the rule %s gives it", server, a)
+		}
+	}
+}
+
+// checkAsItWas wants each link as the last hand other than Belay's left it.
+func (c *checker) checkAsItWas(link account.Link) {
+	var theirs string
+	for _, change := range c.changes[link] {
+		if byOthers(change) {
+			theirs = change.New
+		} else if slices.Contains(c.movables, link) && isPlugged(link) && change.New == draining {
+			c.checkUnplug(change)
+		}
+	}
+	last := c.last(link, c.end)
+	raw := isPlugged(link) && link.Member != ""
+	if !byBelay(last) || last.New == theirs || raw || link.Kind == account.KindHook || link.Kind == account.KindTag || !c.allDeleted() {
+		return
+	}
+	// What would do harm to undo stays, with a warning, and what has ended cannot get anything back.
+	ended := c.state(want{Link: link, server: theirs}, c.end) == "terminated"
+	reported := slices.ContainsFunc(c.asks, func(a *ask) bool { return strings.Contains(a.reply.Attr("Warnings"), link.Parent) })
+	inUse := isPlugged(link) && c.on(last.New, last.At, c.end)
+	if !ended && !reported && !inUse {
+		c.flag(5, c.end, "%s was left as %.40q, not %.40q", describe(link), last.New, theirs)
+	}
+}
