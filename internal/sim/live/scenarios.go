@@ -5,6 +5,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/belay-aws/belay/internal/ledger"
+	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/store"
 )
 
 // ExistingServers attaches instances that were made elsewhere, shares one
@@ -60,8 +65,9 @@ func Fleet(s *Session, n *Network, size int32) (registers int) {
 	s.Logf("Launching %d of them with a plain RunInstances", size)
 	earlier, start := s.registerCalls(), time.Now()
 	ids := n.Launch(size, Values{"fleet": "web"})
-	n.Await(slices.Concat(before, ids)...)
-	s.Logf("✓ All %d are healthy in both after %.1f s", size, time.Since(start).Seconds())
+	s.awaitVerdicts(ids)
+	n.Expect(slices.Concat(before, ids)...)
+	s.Logf("✓ Belay verified all %d in %.1f s, and each is healthy in both", size, time.Since(start).Seconds())
 	if registers = s.registerCalls() - earlier; registers > 0 {
 		s.Logf("✓ %d registrations took %d register calls", 2*size, registers)
 	}
@@ -74,6 +80,24 @@ func Fleet(s *Session, n *Network, size int32) (registers int) {
 	n.Expect(before...)
 	s.Logf("✓ Everything that the rule added has drained")
 	return registers
+}
+
+// awaitVerdicts waits until the ledger holds a success for each launch.
+func (s *Session) awaitVerdicts(ids []string) {
+	book := ledger.Ledger{Store: &store.Dynamo{Client: dynamodb.NewFromConfig(s.Config), Table: "belay-ledger"}}
+	s.Until("Belay's verdict on each launch", func() bool {
+		for ; len(ids) > 0; ids = ids[1:] {
+			owner, err := book.Owner(s.ctx, link.InstanceOwner(ids[0]))
+			s.Check(err)
+			if len(owner.History) == 0 {
+				return false
+			}
+			if verdict := owner.History[0]; !verdict.OK {
+				s.Fatalf("%s failed: %s", ids[0], verdict.Reason)
+			}
+		}
+		return true
+	})
 }
 
 func (s *Session) registerCalls() int {
