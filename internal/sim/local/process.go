@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -86,13 +87,18 @@ func (s *Stack) Answers() bool {
 	return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
-func FreeAddress() (*net.TCPAddr, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
+// FreeAddress returns a loopback address that nothing listens on. Its port is
+// below those that the system hands out, or any outgoing connection could take
+// it before the program that it is meant for has started.
+func FreeAddress() (address *net.TCPAddr, err error) {
+	for range 20 {
+		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 12000 + rand.IntN(20000)}
+		var l net.Listener
+		if l, err = net.ListenTCP("tcp", address); err == nil {
+			return address, l.Close()
+		}
 	}
-	return l.Addr().(*net.TCPAddr), l.Close()
+	return nil, err
 }
 
 // Serve runs MiniStack, and in front of it the handler that proxy returns. When
