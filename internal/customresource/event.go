@@ -23,10 +23,10 @@ type event struct {
 	malformed error
 }
 
-var (
-	stackResource = regexp.MustCompile(`^stack/[^/]{1,128}/[^/]{1,64}$`)
-	logicalID     = regexp.MustCompile(`^[^/]{1,255}$`)
-)
+// ownerForm is an owner id whose parts are all there. maxID is beyond any id that CloudFormation makes.
+var ownerForm = regexp.MustCompile(`^stack(/[^/]+){3}$`)
+
+const maxID = 255
 
 // parseEvent keeps what it can of a malformed event, so that it can be refused.
 func parseEvent(raw json.RawMessage, account string) event {
@@ -45,7 +45,8 @@ func parseEvent(raw json.RawMessage, account string) event {
 	case err != nil:
 	case e.RequestType != cfn.RequestCreate && e.RequestType != cfn.RequestUpdate && e.RequestType != cfn.RequestDelete:
 		err = fmt.Errorf("RequestType is %.40q, not Create, Update or Delete", e.RequestType)
-	case !stackResource.MatchString(stack.Resource) || !logicalID.MatchString(e.LogicalResourceID) || e.RequestID == "" || len(e.RequestID) > 255:
+	case !ownerForm.MatchString(e.owner()) || strings.Contains(e.LogicalResourceID, "/") || e.RequestID == "" ||
+		max(len(e.StackID), len(e.LogicalResourceID), len(e.RequestID)) > maxID:
 		err = errors.New("it lacks a valid StackId, LogicalResourceId or RequestId")
 	case stack.AccountID != account:
 		err = fmt.Errorf("the stack belongs to account %s, and this provider serves %s", stack.AccountID, account)

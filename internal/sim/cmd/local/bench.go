@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -14,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/belay-aws/belay/internal/sim/bench"
 	"github.com/belay-aws/belay/internal/sim/live"
 	"github.com/belay-aws/belay/internal/sim/local"
 )
@@ -26,7 +24,7 @@ var firstEvents = map[string]string{
 	"sweep":          "sweep.json",
 }
 
-func bench(ctx context.Context, _ []string) error {
+func measure(ctx context.Context, _ []string) error {
 	figures := map[string]float64{}
 	err := live.Run(ctx, os.Stdout, func(t live.T) {
 		s := live.Local(t)
@@ -48,7 +46,7 @@ func bench(ctx context.Context, _ []string) error {
 		return err
 	}
 	fmt.Printf("start_ms %.1f\nrss_mb %.1f\n", figures["start_ms"], figures["rss_mb"])
-	return merge(local.Path(".local", "bench.json"), figures)
+	return bench.Merge(figures)
 }
 
 // startTime returns the medians of 21 cold starts, in milliseconds.
@@ -91,18 +89,4 @@ func peakMemory(s *live.Session) map[string]float64 {
 	_, err := lambda.NewFromConfig(s.Config).Invoke(s.Context(), &lambda.InvokeInput{FunctionName: new("belay-sweep"), Payload: []byte("{}")})
 	s.Check(err)
 	return s.Stack.PeakMemory()
-}
-
-// merge adds figures to a JSON object of others.
-func merge(path string, figures map[string]float64) error {
-	all := map[string]float64{}
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &all)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	maps.Copy(all, figures)
-	return local.WriteJSON(path, all)
 }

@@ -32,7 +32,7 @@ func main() {
 	add("status", "Succeed if the local stack is running", 0, func(context.Context, []string) error { _, err := local.Find(); return err })
 	add("invoke FUNCTION EVENT", "Invoke a built function once", 2, invoke)
 	add("demo", "Run the main scenarios on the local stack", 0, demo)
-	add("bench", "Measure the functions' start time and memory", 0, bench)
+	add("bench", "Measure the functions' start time and memory", 0, measure)
 	add("smoke", "Run the main scenarios in the caller's account", 0, smoke)
 	add("ledger STACK", "Print the parameter that a reinstall needs, if any", 1, ledger)
 
