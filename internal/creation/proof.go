@@ -30,7 +30,14 @@ const tokenNote, beganNote, idNote, seenNote = "token", "began", "id", "seen"
 
 // Claim returns the claim that a resource exist.
 func Claim(parent link.Parent) link.Claim {
-	return link.Claim{Parent: parent, Link: link.Link{Slot: Slot, Value: exists, Options: map[string]string{}}}
+	return link.Claim{Parent: parent, Link: link.Link{Slot: Slot, Value: exists, Options: map[string]string{}}, Passive: true}
+}
+
+// Maker returns the claim that also creates the resource, with these settings.
+func Maker(parent link.Parent, settings string) link.Claim {
+	c := Claim(parent)
+	c.Options[Option], c.Passive = settings, false
+	return c
 }
 
 // View is a parent whose slot reads as given.

@@ -3,7 +3,9 @@ package customresource
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +29,8 @@ type Job struct {
 	Rollback bool
 
 	extra time.Duration // the Order's
+	// unchanged is whether the claims that are held were made from these very properties.
+	unchanged bool
 }
 
 // Order is what a resource's properties ask for.
@@ -83,12 +87,16 @@ func (h *Handler) Request(ctx context.Context, job *Job, resourceType string, re
 }
 
 func (h *Handler) request(ctx context.Context, job *Job, build Builder, resourceType string, resource spec.Resource, properties map[string]any) (ledger.Request, error) {
+	text, _ := json.Marshal(properties) // they came from JSON
+	basis := fmt.Sprintf("%.8x", sha256.Sum256(text))
+	job.unchanged = basis == job.Owner.Basis
 	order, err := build(ctx, job, resource)
-	if err != nil && job.Rollback && cloud.Explain(err).Outlook == link.Missing {
-		// What the old properties name is gone, and a failed rollback would strand the stack.
-		order, err = Order{Stages: [][]link.Claim{job.Owner.Held}, ResourceID: job.Owner.Data()["ResourceId"], Warnings: []string{"nothing was changed back: " + cloud.Explain(err).Reason}}, nil
-	}
 	if err != nil {
+		// A failed rollback would strand the stack, for nothing if what the old
+		// properties name is gone, or if the update never took effect.
+		if problem := cloud.Explain(err); job.Rollback && (problem.Outlook == link.Missing || job.unchanged && problem.Outlook.Final()) {
+			return standstill(job.Owner, problem.Reason), nil
+		}
 		return ledger.Request{}, err
 	}
 	common := resource.Base()
@@ -103,13 +111,21 @@ func (h *Handler) request(ctx context.Context, job *Job, build Builder, resource
 		}
 	}
 	request := ledger.Request{
-		Stages: order.Stages, Warnings: order.Warnings, Spare: order.Spare, Recheck: order.Recheck,
+		Stages: order.Stages, Warnings: order.Warnings, Spare: order.Spare, Recheck: order.Recheck, Basis: basis,
 		Data: map[string]string{"ResourceId": order.ResourceID},
 	}
 	if order.Follow {
 		request.Follow, err = json.Marshal(source{Type: resourceType, StackID: job.StackID, Properties: properties})
 	}
 	return request, err
+}
+
+// standstill is the request that leaves an owner as it is.
+func standstill(o *ledger.Owner, why string) ledger.Request {
+	return ledger.Request{
+		Stages: [][]link.Claim{o.Held}, Follow: o.Follow, Basis: o.Basis, Data: o.Data(),
+		Warnings: []string{"nothing was changed back: " + why},
+	}
 }
 
 // Scope is the link.Claim Scope of a stack's resources.

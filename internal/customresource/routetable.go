@@ -19,6 +19,9 @@ import (
 	"github.com/belay-aws/belay/internal/spec"
 )
 
+// subnetStage is the last of a table's stages.
+const subnetStage = 2
+
 // routing is a Custom::BelayRouteTable with its names resolved.
 type routing struct {
 	resolve.Resolver
@@ -106,7 +109,12 @@ func (r *routing) existence(ctx context.Context, job *Job) ([]link.Claim, error)
 		name = cloud.Tag(r.found.Tags, "Name")
 	}
 	c := creation.Claim(table.Parent(r.Region, r.vpc, name))
-	if name == "" || len(r.Needs()) == 0 {
+	held := slices.ContainsFunc(job.Owner.Held, func(h link.Claim) bool { return h.Parent == c.Parent })
+	switch verifies := len(r.Needs()) == 0; {
+	case verifies && held: // like any link that turns into a check, the table stays
+		c.Verify, c.Optional, c.Until = true, true, subnetStage
+		return []link.Claim{c}, nil
+	case verifies || name == "":
 		return nil, nil
 	}
 	proof, _, err := creation.Recorded(ctx, job.Engine.Ledger, c.Parent)
@@ -115,9 +123,8 @@ func (r *routing) existence(ctx context.Context, job *Job) ([]link.Claim, error)
 		return nil, err
 	}
 	if r.creates() {
-		c.Options[creation.Option] = "true"
+		c = creation.Maker(c.Parent, "true")
 		// A table that was found may be on its way out, unless this resource holds it.
-		held := slices.ContainsFunc(job.Owner.Held, func(h link.Claim) bool { return h.Parent == c.Parent })
 		if !held || r.found == nil || !own && proof.Token != "" {
 			r.id = link.Output(table.Output)
 		}

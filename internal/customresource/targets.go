@@ -47,7 +47,7 @@ func Targets(ctx context.Context, job *Job, t *spec.Targets) (Order, error) {
 		if err != nil {
 			problem := cloud.Explain(err)
 			problem = &link.Problem{Outlook: problem.Outlook, Reason: fmt.Sprintf("Targets[%d]: %s", i, problem.Reason)}
-			if !job.Rollback || problem.Outlook != link.Missing {
+			if !job.Rollback || job.unchanged || problem.Outlook != link.Missing {
 				return Order{}, problem
 			}
 			order.Warnings = append(order.Warnings, problem.Reason)
@@ -62,6 +62,9 @@ func Targets(ctx context.Context, job *Job, t *spec.Targets) (Order, error) {
 			claims = append(claims, c)
 		}
 		order.Follow = order.Follow || member.VpcEndpoint != ""
+	}
+	if err := b.refuseOverlap(ctx, job, claims); err != nil {
+		return Order{}, err
 	}
 	// Members that are kept stop being Belay's, and keep a load balancer that way.
 	if b.parent.Kind == classic.Name && t.Mode != spec.ModeVerify && t.OnDelete != spec.DeleteKeep {

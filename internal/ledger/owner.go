@@ -44,6 +44,8 @@ type Owner struct {
 
 	// Follow is the Request.Follow of the last request that succeeded.
 	Follow json.RawMessage `json:",omitempty"`
+	// Basis is that request's too.
+	Basis string `json:",omitempty"`
 	// Notes belong to whoever submits the owner's requests.
 	Notes map[string]string `json:",omitempty"`
 }
@@ -73,6 +75,8 @@ type Request struct {
 	Forgive bool `json:",omitempty"`
 	// Follow, if set, is what the sweep needs to resolve the members again.
 	Follow json.RawMessage `json:",omitempty"`
+	// Basis is a digest of the properties that the claims were made from, if any.
+	Basis string `json:",omitempty"`
 
 	// Stage is the stage in progress, or len(Stages) once all have passed.
 	Stage int `json:",omitempty"`

@@ -145,7 +145,7 @@ func (o *Owner) commit(now time.Time) {
 	if r.Revert {
 		r.Earlier = o.Held
 	}
-	o.Held, o.Follow, r.Stages, r.Stage = next, r.Follow, nil, 0
+	o.Held, o.Follow, o.Basis, r.Stages, r.Stage = next, r.Follow, r.Basis, nil, 0
 	o.step(o.Loose)
 	if len(kept) > 0 {
 		r.Warnings = append(r.Warnings, "left in place, and no longer Belay's: "+link.Summarize(kept, ", "))
@@ -166,6 +166,10 @@ func (o *Owner) giveUp(next []link.Claim) (kept []string) {
 	for _, c := range next {
 		stays[plan.Identify(c)] = true
 	}
+	verified := map[plan.Identity]bool{} // temporary claims included
+	for _, c := range slices.Concat(o.Request.Stages...) {
+		verified[plan.Identify(c)] = c.Verify
+	}
 	o.Kept = slices.DeleteFunc(o.Kept, func(c link.Claim) bool { return stays[plan.Identify(c)] })
 	for _, c := range o.Held {
 		id := plan.Identify(c)
@@ -173,7 +177,7 @@ func (o *Owner) giveUp(next []link.Claim) (kept []string) {
 			continue
 		}
 		o.Loose = appendNew(o.Loose, c.Parent)
-		if id.Verify = true; !c.Verify && (stays[id] || slices.Contains(o.Request.Keep, c.Group)) {
+		if id.Verify = true; !c.Verify && (verified[id] || slices.Contains(o.Request.Keep, c.Group)) {
 			o.Kept, kept = append(o.Kept, c), append(kept, c.Slot)
 		}
 	}
@@ -220,6 +224,10 @@ func (o *Owner) failGroups(failures map[string][]string, now time.Time) (goesOn 
 		o.loosen(r.exposed())
 		for i := range r.Stages {
 			r.Stages[i] = slices.DeleteFunc(r.Stages[i], failed)
+		}
+		if r.Stage < len(r.Stages)-1 { // the later stages are not to pay for this wait
+			spent := now.Sub(r.Began)
+			r.MakeBy, r.Deadline = r.MakeBy.Add(spent), r.Deadline.Add(spent)
 		}
 		return true
 	}

@@ -69,6 +69,8 @@ type Claim struct {
 	Repair     bool `json:",omitempty"` // put the link back when someone else removes it
 	Lenient    bool `json:",omitempty"` // bad health or a member that is gone is only a warning
 	Optional   bool `json:",omitempty"` // every failure is only a warning
+	// Passive claims only keep a link in being, and leave its options to any other.
+	Passive bool `json:",omitempty"`
 	// Newborn says that the member has just started, so the parent's last read
 	// is fresh enough to show that nobody else has added it.
 	Newborn bool `json:",omitempty"`

@@ -33,11 +33,21 @@ func (s *slot) winner() *Stake {
 		if c.Verify || c.Pause || s.rival(c) != nil {
 			continue
 		}
-		if winner == nil || c.Asked && (!winner.Asked || c.Last < winner.Last) || !c.Asked && !winner.Asked && c.Last > winner.Last {
+		if winner == nil || c.outranks(winner) {
 			winner = c
 		}
 	}
 	return winner
+}
+
+func (s *Stake) outranks(other *Stake) bool {
+	switch {
+	case s.Asked || other.Asked:
+		return s.Asked && (!other.Asked || s.Last < other.Last)
+	case s.Passive != other.Passive:
+		return other.Passive
+	}
+	return s.Last > other.Last
 }
 
 // make moves the slot towards a stake's link. The status passes once a read
@@ -73,7 +83,7 @@ func (s *slot) make(w *Stake) Status {
 
 // repairs reports whether any claim on a stake's link wants drift put right.
 func (s *slot) repairs(w *Stake) bool {
-	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Repair && !c.Verify && c.Value == w.Value })
+	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Repair && !c.Verify && !c.Passive && c.Value == w.Value })
 }
 
 // replaces reports whether a stake, or another that is waiting for the same
@@ -104,7 +114,10 @@ func (s *slot) confirm(w *Stake, same bool) Status {
 	if s.seen.State == link.Partial && (w.Asked || s.Ours || len(s.Memo) > 0) {
 		return s.finish(w)
 	}
-	s.Options, s.Shown, s.Paused, s.Left = w.Options, true, false, false
+	if !w.Passive {
+		s.Options = w.Options
+	}
+	s.Shown, s.Paused, s.Left = true, false, false
 	s.clearProblem()
 	s.heal()
 	return Status{Passed: true}

@@ -54,9 +54,7 @@ func Parent(region, name string) link.Parent {
 // Maintain returns the claim that creates a load balancer if there is none, and
 // keeps one that Belay made to the settings.
 func Maintain(parent link.Parent, want Settings) link.Claim {
-	c := creation.Claim(parent)
-	c.Options[creation.Option] = encode(want)
-	return c
+	return creation.Maker(parent, encode(want))
 }
 
 func encode(value any) string {
