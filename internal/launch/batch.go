@@ -96,7 +96,7 @@ func (r *reader) describe(ctx context.Context, letters []letter) ([]*job, error)
 	for n, id := range ids {
 		jobs[n] = byID[id]
 		i := instances[id]
-		if jobs[n].seen = i; i == nil || len(newDesire(id, i, r.rules, time.Time{}).hookNames()) == 0 {
+		if jobs[n].seen = i; i == nil || !i.waits() || !i.ended() && len(newDesire(id, i, r.rules, time.Time{}).hookNames()) == 0 {
 			continue
 		}
 		if _, known := r.groups[i.group]; !known {
@@ -124,6 +124,7 @@ func (r *reader) prepare(ctx context.Context, j *job, kept []string) error {
 		}
 	}
 	j.desire = newDesire(j.id, j.seen, r.rules, e.Doomed)
+	j.desire.outlive(r.rules, e.Rules)
 	if doc.Version == "" && len(j.desire.rules) == 0 {
 		return nil
 	}

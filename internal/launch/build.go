@@ -59,7 +59,14 @@ func (f Fleet) Build(ctx context.Context, r resolve.Resolver, owner, scope strin
 		return nil, nil, err
 	}
 	rule.Version = fmt.Sprintf("%.6x", sha256.Sum256(text))
-	stages, err = f.phases(ctx, rule, from.Needs())
+	if stages, err = f.phases(ctx, rule, from.Needs()); err != nil || len(stages) == 1 {
+		return stages, warnings, err
+	}
+	// The old instances stay until the new ones work, which is at once if there are none.
+	instances, err := f.matching(ctx, []*Rule{rule})
+	if !slices.ContainsFunc(slices.Collect(maps.Values(instances)), func(i *instance) bool { return i.state == "running" }) {
+		warnings = append(warnings, "the new Match finds no running instance, so none takes the place of those that it drops: check Match")
+	}
 	return stages, warnings, err
 }
 

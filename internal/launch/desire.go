@@ -57,6 +57,17 @@ func newDesire(id string, i *instance, rules []*Rule, doomed time.Time) desire {
 	return d
 }
 
+// outlive keeps the rules that matched an instance which has ended, as on a Spot
+// interruption, while its group may yet wait on their terminate hooks. They go
+// by id, since EC2 no longer shows the instance's VPC or profile.
+func (d *desire) outlive(rules []*Rule, matched []string) {
+	for _, rule := range rules {
+		if d.ended() && d.lifecycle != "" && rule.TerminateHook != "" && slices.Contains(matched, rule.ID) {
+			d.rules = append(d.rules, rule)
+		}
+	}
+}
+
 func (d desire) serving() bool { return d.why == "" }
 
 // stopped instances keep their volumes and interfaces, to find them again on start.
@@ -207,6 +218,7 @@ func (d desire) request(o *ledger.Owner, waiters []link.Waiter, now time.Time) l
 			r.Stages[stage] = append(r.Stages[stage], rule.claims(stage, d.instance, now)...)
 		}
 	}
+	r.Stages[Serve] = append(r.Stages[Serve], nowVerified(o.Held, slices.Concat(r.Stages...))...)
 	return r
 }
 

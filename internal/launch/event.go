@@ -118,10 +118,10 @@ func (h hint) shown(i *instance) bool {
 	switch {
 	case i == nil:
 		return h.State == "" && !h.Hook && h.Tags == nil && h.Spot.IsZero()
-	case i.ended():
-		return true
 	case h.Hook:
 		return i.waits() && i.tags[groupTag] != ""
+	case i.ended():
+		return true
 	case h.State == "running":
 		return i.state == h.State && len(i.tags) > 0 // tags may come after the instance
 	case h.State != "":

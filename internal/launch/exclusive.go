@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -41,6 +42,20 @@ func exclusive(ctx context.Context, r resolve.Resolver, vpc string, a spec.Attac
 	claim.Parent = sort.Parent(r.Region, id)
 	stages[Pick], stages[stage] = []link.Claim{choice}, []link.Claim{claim}
 	return stages, nil
+}
+
+// nowVerified returns a check on each held member of a pool that its rule now
+// only verifies. The pool's own check names no member, so this is what makes it stay.
+func nowVerified(held, next []link.Claim) (checks []link.Claim) {
+	for _, c := range held {
+		if !c.Verify && slices.ContainsFunc(next, func(n link.Claim) bool {
+			return n.Verify && n.Group == c.Group && n.Parent.Kind == pool.Name && n.Parent.ID == c.Parent.Kind
+		}) {
+			c.Verify, c.Optional, c.Until = true, true, Serve+1
+			checks = append(checks, c)
+		}
+	}
+	return checks
 }
 
 // natRoute finds the instance's interface, sees that it forwards, and only then

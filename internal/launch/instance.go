@@ -101,7 +101,7 @@ func (f Fleet) readLifecycles(ctx context.Context, instances map[string]*instanc
 	const perCall = 50
 	var ids []string
 	for id, i := range instances {
-		if !i.ended() && (hooked[id] || i.tags[groupTag] != "") {
+		if hooked[id] || i.tags[groupTag] != "" {
 			ids = append(ids, id)
 		}
 	}

@@ -179,7 +179,12 @@ func (k RuleKind) weigh(ctx context.Context, rule *Rule, id string, owner *ledge
 	if owner.Request == nil && len(owner.History) > 0 {
 		last = owner.History[len(owner.History)-1]
 	}
-	if reason, failed := last.Failed[rule.ID]; failed && rule.Version != "" && last.Ended.After(rule.Stored) {
+	// A launch that a hook or a signal waits on fails whole, whichever rule is at fault.
+	reason, failed := last.Failed[rule.ID]
+	if !failed && len(last.Failed) > 0 && len(last.Answered) > 0 {
+		reason, failed = "another rule failed its launch: "+last.Reason, true
+	}
+	if failed && rule.Version != "" && last.Ended.After(rule.Stored) {
 		// One that has stopped or ended meanwhile is no longer the rule's concern.
 		unfit, err := k.Fleet.Clients.Unfit(ctx, k.Fleet.Region, "", []string{id})
 		if err == nil && len(unfit) == 0 {

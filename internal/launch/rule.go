@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/engine"
+	"github.com/belay-aws/belay/internal/kind/ready"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
 	"github.com/belay-aws/belay/internal/store"
@@ -167,12 +168,12 @@ func (f Fleet) Explain(ctx context.Context, id string) (verdicts []Verdict, err 
 // claims fills a rule's templates in for one boot of an instance.
 func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
 	const newborn = 5 * time.Minute
-	// One that had finished starting before anyone asked will never set the tag.
-	if stage == Ready && i.tags[r.ReadyTag] == "" && !i.waits() && i.boot.Add(r.Timeout).Before(r.ReadySince) {
-		return nil
-	}
 	fill := func(text string) string { return strings.ReplaceAll(text, Instance, i.id) }
 	claims := slices.Clone(r.Stages[stage])
+	// One that had finished starting before anyone asked will never set the tag.
+	if i.tags[r.ReadyTag] == "" && !i.waits() && i.boot.Add(r.Timeout).Before(r.ReadySince) {
+		claims = slices.DeleteFunc(claims, func(c link.Claim) bool { return c.Parent.Kind == ready.Name })
+	}
 	for n := range claims {
 		c := &claims[n]
 		c.Parent.ID, c.Slot, c.Value, c.Options = fill(c.Parent.ID), fill(c.Slot), fill(c.Value), maps.Clone(c.Options)
