@@ -8,18 +8,18 @@ import (
 	"github.com/belay-aws/belay/internal/sim/account"
 )
 
-func namedServer(w *sim.World, name string) string {
-	return w.Home.AddInstances(1, account.InstanceSpec{Subnets: w.VPC.Subnets, Tags: map[string]string{"Name": name}})[0]
+func serverNamedWeb(w *sim.World) string {
+	return w.Home.AddInstances(1, account.InstanceSpec{Subnets: w.VPC.Subnets, Tags: map[string]string{"Name": "web"}})[0]
 }
 
 func TestAFailedUpdateRollsBackToItsMembersWhateverTheirNamesNowMean(t *testing.T) {
 	for name, meddle := range map[string]func(w *sim.World, id string){
-		"two have the name": func(w *sim.World, _ string) { namedServer(w, "web") },
+		"two have the name": func(w *sim.World, _ string) { serverNamedWeb(w) },
 		"none has the name": func(w *sim.World, id string) { strangerDid(w, w.Home.Tag(id, "Name", "shop")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
-				id := namedServer(w, "web")
+				id := serverNamedWeb(w)
 				succeeds(w, w.Stack("web").Create(b.targets("web", sim.Props{"Revision": 1})))
 				meddle(w, id)
 				untouched := writesNothing(w)
@@ -36,9 +36,9 @@ func TestAFailedUpdateRollsBackToItsMembersWhateverTheirNamesNowMean(t *testing.
 
 func TestARollbackThatCannotUndoAnUpdateDoesNotSayThatItHas(t *testing.T) {
 	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
-		namedServer(w, "web")
+		serverNamedWeb(w)
 		succeeds(w, w.Stack("web").Create(b.targets("web")))
-		r := w.Stack("web").Update(b.targets(namedServer(w, "web")), sim.Failing("Other", time.Second).After("Targets"))
+		r := w.Stack("web").Update(b.targets(serverNamedWeb(w)), sim.Failing("Other", time.Second).After("Targets"))
 		equal(w, "status", r.Status, "UPDATE_ROLLBACK_FAILED")
 		equal(w, "status", w.Stack("web").ContinueRollback().Status, "UPDATE_ROLLBACK_FAILED")
 	})

@@ -16,7 +16,7 @@ func TestARuleThatTurnsToVerifyingLeavesItsInstancesServing(t *testing.T) {
 	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
 		ids := fleetRunning(w, 2)
 		succeeds(w, w.Stack("rule").Create(fleetRule(w, nil, b.entry())))
-		succeeds(w, w.Stack("rule").Update(fleetRule(w, verifying, b.entry())))
+		succeeds(w, w.Stack("rule").Update(fleetRule(w, nil, b.entry(verifying))))
 		w.Settle()
 		b.is(account.Healthy, ids...)
 	})
