@@ -66,7 +66,8 @@ func Judge(stakes []*Stake, terms Terms) Report {
 	return report
 }
 
-func unread(s *Stake) bool { return s.Status.Reason == "" }
+// unread stakes cannot be spared: nothing is known of them yet.
+func unread(s *Stake) bool { return s.Status.Reason == "" || s.Status.Reason == untried(Attach) }
 
 // JudgeFull fails the groups whose claims a book had no room for.
 func JudgeFull(groups []string, terms Terms) Report {

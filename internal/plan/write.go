@@ -17,7 +17,7 @@ func (s *slot) change(next Intent) Write {
 // write plans a write, unless the last one failed too recently or for good. An
 // urgent write is one that somebody waits for, or that undoes Belay's own work.
 func (s *slot) write(w Write, urgent bool) Status {
-	status := Status{Reason: "it has not been " + string(w.Intent.Op) + "ed yet"}
+	status := Status{Reason: untried(w.Intent.Op)}
 	if p := s.Problem; p != nil {
 		status.Reason = p.Reason
 		switch {
@@ -49,6 +49,8 @@ func (s *slot) patience() time.Duration {
 	}
 	return Grace
 }
+
+func untried(op Op) string { return "it has not been " + string(op) + "ed yet" }
 
 // Early returns the attaches that need no new read: members that have just
 // started, and that the parent's last read did not show.

@@ -349,6 +349,15 @@ func TestMinHealthyPercentCountsTheNewMembers(t *testing.T) {
 	})
 }
 
+func TestMinHealthyPercentOfZeroStillRegistersBeforeItAnswers(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		ids := w.Servers(2)
+		r := succeeds(w, w.Stack("web").Create(b.targets(ids, sim.Props{"MinHealthyPercent": 0})))
+		equal(w, "registered before the verdict", r.Reply().At.Sub(w.Calls(b.register)[0].At) > 300*time.Millisecond, true)
+		says(w, r.Reply().Attr("Warnings"), "rogress")
+	})
+}
+
 func TestOnlyANewRevisionVerifiesEveryMemberAgain(t *testing.T) {
 	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
 		ids := w.Servers(2)
