@@ -17,6 +17,7 @@ import (
 	"github.com/belay-aws/belay/internal/engine"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 	"github.com/belay-aws/belay/internal/resolve"
 	"github.com/belay-aws/belay/internal/spec"
 )
@@ -64,10 +65,14 @@ func (h *Handler) Handle(ctx context.Context, raw json.RawMessage) error {
 	})
 	// Lambda runs the function again after an error, which gives an outage time to pass.
 	retried := dated && time.Since(issued) < lastAttempt && time.Until(t.limit) > lastAttempt
-	if refusal != nil && !cloud.Explain(refusal).Outlook.Final() && retried {
-		return fmt.Errorf("%s of %s: %s", e.RequestType, link.OwnerName(e.owner()), cloud.Cause(refusal))
-	}
 	request.ID, request.Action, request.Waiters = e.RequestID, string(e.RequestType), []link.Waiter{e.waiter()}
+	if refusal != nil && !cloud.Explain(refusal).Outlook.Final() && retried {
+		// The attempts that are left may all die, and the sweep must then answer.
+		_, err := h.Engine.Ledger.Update(work, e.owner(), func(o *ledger.Owner) {
+			o.Park(request, cloud.Explain(refusal).Reason, plan.Earliest(time.Now().Add(2*lastAttempt), t.limit))
+		})
+		return errors.Join(fmt.Errorf("%s of %s: %s", e.RequestType, link.OwnerName(e.owner()), cloud.Cause(refusal)), err)
+	}
 	err := cloud.Retry(work, time.Minute, func() error {
 		return h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) { admit(o, request, issued, refusal) })
 	})

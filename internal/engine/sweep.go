@@ -58,6 +58,9 @@ func (w *ownerSweep) owner(ctx context.Context, id string) ([]letter, error) {
 	if r := owner.Request; r != nil && !now.Before(r.Due()) {
 		return nil, w.expire(ctx, owner)
 	}
+	if owner.RefuseParked(now) {
+		return nil, w.Submit(ctx, []string{id}, func(o *ledger.Owner) { o.RefuseParked(now) })
+	}
 	if len(owner.Outbox) > 0 && now.Sub(owner.Outbox[0].At) > slack {
 		w.deliver(ctx, owner)
 	}

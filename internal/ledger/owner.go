@@ -25,6 +25,8 @@ type Owner struct {
 	// Held are the claims of the last request that succeeded.
 	Held    []link.Claim `json:",omitempty"`
 	Request *Request     `json:",omitempty"`
+	// Parked are requests that could not be begun, and are to be tried again.
+	Parked []Parked `json:",omitempty"`
 
 	// Step counts the stages and releases that the owner has begun. A report on
 	// any other step is stale, and changes nothing.
@@ -146,7 +148,9 @@ func (o *Owner) Data() (data map[string]string) {
 }
 
 // Open reports whether anything is outstanding.
-func (o *Owner) Open() bool { return o.Request != nil || len(o.Pending)+len(o.Outbox) > 0 }
+func (o *Owner) Open() bool {
+	return o.Request != nil || len(o.Parked)+len(o.Pending)+len(o.Outbox) > 0
+}
 
 // Ticket returns the terms of the owner's present step.
 func (o *Owner) Ticket() plan.Ticket {
@@ -164,7 +168,7 @@ func (o *Owner) Ticket() plan.Ticket {
 
 // Wish returns what the owner wants of a parent now.
 func (o *Owner) Wish(parent link.Parent) plan.Wish {
-	var wish plan.Wish
+	wish := plan.Wish{Loose: slices.Contains(o.Loose, parent)}
 	if slices.Contains(o.Pending, parent) {
 		wish.Ticket = o.Ticket()
 	}

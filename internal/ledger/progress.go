@@ -14,6 +14,7 @@ import (
 // Begin makes r the owner's request. The waiters of one still in progress fail
 // with the given reason, unless r lists them too.
 func (o *Owner) Begin(r Request, superseded string, now time.Time) {
+	o.unpark(r.ID)
 	if old := o.Request; old != nil {
 		old.Waiters = slices.DeleteFunc(old.Waiters, func(w link.Waiter) bool {
 			return slices.ContainsFunc(r.Waiters, func(next link.Waiter) bool { return next.Key == w.Key })
@@ -33,6 +34,7 @@ func (o *Owner) Begin(r Request, superseded string, now time.Time) {
 
 // Refuse fails a request without touching the owner's claims.
 func (o *Owner) Refuse(r Request, reason string, now time.Time) {
+	o.unpark(r.ID)
 	r.Began = now
 	o.record(&r, link.Verdict{Reason: reason}, now)
 	o.announce(reason, now)

@@ -40,6 +40,8 @@ type Entry struct {
 	Leaving []*Stake `json:",omitempty"`
 	// Refused are the groups whose new claims did not fit in the book.
 	Refused []string `json:",omitempty"`
+	// Loose is the Wish's, while links are leaving.
+	Loose bool `json:",omitempty"`
 	Ticket
 }
 

@@ -13,6 +13,8 @@ type Wish struct {
 	Stakes []*Stake
 	// Kept are claims that the owner gives up without wanting the link removed.
 	Kept []link.Claim
+	// Loose means that a later step will ask what became of the links given up.
+	Loose bool
 	Ticket
 }
 
@@ -65,6 +67,7 @@ func (b *Book) Sync(owner string, wish Wish) {
 		}
 	}
 	entry.Stakes, entry.Leaving, entry.Ticket = wish.Stakes, leaving, wish.Ticket
+	entry.Loose = wish.Loose && len(leaving) > 0
 	if b.Entries == nil {
 		b.Entries = map[string]*Entry{}
 	}
@@ -131,7 +134,9 @@ func (b *Book) tidy(owner string) {
 	if entry.Step != 0 {
 		return
 	}
-	entry.Leaving = slices.DeleteFunc(entry.Leaving, func(s *Stake) bool { return s.Status.Passed })
+	entry.Leaving = slices.DeleteFunc(entry.Leaving, func(s *Stake) bool {
+		return s.Status.Passed && (!entry.Loose || len(s.Status.Warnings) == 0)
+	})
 	if len(entry.Stakes)+len(entry.Leaving) == 0 {
 		delete(b.Entries, owner)
 	}
