@@ -92,6 +92,20 @@ func (w *World) release(f Function, box *sandbox, reusable bool, took time.Durat
 	}
 }
 
+// Crowd has the account's other functions take n of its Concurrency for a while.
+func (w *World) Crowd(n int, d time.Duration) {
+	take := func(n int) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.concurrent += n
+	}
+	take(n)
+	w.work(func() {
+		sleep(w.ctx, d)
+		take(-n)
+	})
+}
+
 // CrashAll kills every invocation at its next call, and lets later ones be.
 func (w *World) CrashAll() {
 	w.mu.Lock()

@@ -62,16 +62,17 @@ func (c *checker) checkHolder(server string, began, at time.Time) {
 // checkAsItWas wants each link as the last hand other than Belay's left it.
 func (c *checker) checkAsItWas(link account.Link) {
 	var theirs string
+	var displaced bool // whether the link ended as something that a stranger once had there
+	last := c.last(link, c.end)
 	for _, change := range c.changes[link] {
 		if byOthers(change) {
-			theirs = change.New
+			theirs, displaced = change.New, displaced || change.New == last.New && last.New != "" && link.Kind != account.KindInstance
 		} else if slices.Contains(c.movables, link) && isPlugged(link) && change.New == draining {
 			c.checkUnplug(change)
 		}
 	}
-	last := c.last(link, c.end)
 	raw := isPlugged(link) && link.Member != ""
-	if !byBelay(last) || last.New == theirs || raw || link.Kind == account.KindHook || link.Kind == account.KindTag || !c.allDeleted() {
+	if !byBelay(last) || last.New == theirs || displaced || raw || link.Kind == account.KindHook || link.Kind == account.KindTag || !c.allDeleted() {
 		return
 	}
 	// What would do harm to undo stays, with a warning, and what has ended cannot get anything back.

@@ -122,6 +122,8 @@ func (c *checker) checkRuleHeld(base *ask, removal, added account.Change) {
 	for _, a := range base.later {
 		switch w := c.ruleWant(a, server); {
 		case a.Sent.After(removal.At):
+		case a.isRule() && !a.rollback() && a.Members[0] != base.Members[0] && w.Link == removal.Link && c.unready(a, removal.At):
+			guarantee = 7
 		case !c.steady(a, server, from, removal.At), w.Link != removal.Link && c.worked(a, w, a.Sent, removal.At):
 			return
 		case w.Link != removal.Link:
@@ -129,6 +131,13 @@ func (c *checker) checkRuleHeld(base *ask, removal, added account.Change) {
 		}
 	}
 	c.flag(guarantee, removal.At, "%s, made at %s, was removed while the rule %s needed it", describe(removal.Link), added.At.Format(time.TimeOnly), base)
+}
+
+// unready reports whether a rule had an instance whose link had yet to work.
+func (c *checker) unready(a *ask, at time.Time) bool {
+	return slices.ContainsFunc(c.instances, func(server string) bool {
+		return c.steady(a, server, a.Sent.Add(-blind), at) && !c.worked(a, c.ruleWant(a, server), a.Sent, at)
+	})
 }
 
 // checkFleets wants each matching instance attached once all is at rest,

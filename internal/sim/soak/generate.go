@@ -107,9 +107,9 @@ func (g *generator) step(first bool) Step {
 		return Step{Op: Cancel, Stack: stack}
 	case n < 63:
 		return Step{Op: Delete, Stack: stack}
-	case n < 70:
-		return Step{Op: oneOf(g, Abort, Abort, Redeploy)}
-	case n < 78 && g.hasty: // a sick member is waited for until the timeout, which takes many polls
+	case n < 72:
+		return Step{Op: oneOf(g, Abort, Abort, Abort, Crowd, Crowd, Redeploy), Server: g.IntN(3)}
+	case n < 79 && g.hasty: // a sick member is waited for until the timeout, which takes many polls
 		return g.at(oneOf(g, Sicken, Sicken, Cure))
 	}
 	return g.at(oneOf(g, meddles[oneOf(g, g.kinds...)]...))

@@ -69,6 +69,7 @@ const (
 	Cancel   Op = "cancel"
 	Delete   Op = "delete"
 	Abort    Op = "abort executions"
+	Crowd    Op = "use up the concurrency limit"
 	Redeploy Op = "redeploy"
 	Disable  Op = "turn capabilities off"
 )

@@ -44,6 +44,9 @@ func Trace(t *testing.T, h History) Outcome { return play(t, h, false) }
 // driftTime is how long the sweep may take to come to a parent or a rule.
 const driftTime = 7 * time.Minute
 
+// concurrency is the Lambda limit of a new account.
+const concurrency = 10
+
 // guardType is the resource by which the provider's own stack asks before it changes its capabilities.
 const guardType = "Custom::BelayCapabilities"
 
@@ -64,7 +67,7 @@ func play(t *testing.T, h History, quiet bool) (outcome Outcome) {
 	sim.Run(t, sim.Options{
 		Config:  sim.Config{Capabilities: sim.AllCapabilities},
 		Account: account.Options{Seed: h.Seed, Quirks: h.Quirks, Lag: seconds(h.Lag), EmptyPages: h.EmptyPages, HealthDelay: h.healthDelay()},
-		Latency: &latency, Concurrency: 10, IndexLag: seconds(h.IndexLag), Quiet: quiet,
+		Latency: &latency, Concurrency: concurrency, IndexLag: seconds(h.IndexLag), Quiet: quiet,
 		Complain: func(text string) { // an invalid reply, two verdicts or a panic
 			mu.Lock()
 			defer mu.Unlock()
@@ -147,6 +150,9 @@ func (p *player) take(step Step) {
 		if p.w.AbortExecutions() > 0 {
 			p.saboteur.note(recovery)
 		}
+	case Crowd: // all of it, or all but one or two
+		p.w.Crowd(concurrency-step.Server, 40*time.Second)
+		p.saboteur.note(recovery)
 	case Redeploy:
 		p.w.Redeploy(sim.Config{Capabilities: sim.AllCapabilities})
 	case Disable: // only asked, so that the history goes on with them on
