@@ -42,7 +42,7 @@ type workload struct {
 }
 
 func main() {
-	one, many := workload{"one", 1, 20, 3 * time.Second}, workload{"many", 200, 5, 7 * time.Second}
+	one, many := workload{"one", 1, 20, 2500 * time.Millisecond}, workload{"many", 200, 5, 5 * time.Second}
 	prefix := flag.String("peers", "", "the folder in which the peers are installed")
 	flag.IntVar(&one.runs, "one", one.runs, "runs with 1 target")
 	flag.IntVar(&many.runs, "many", many.runs, "runs with 200 targets")

@@ -59,7 +59,7 @@ func (t tool) measure(s *live.Session, jobs []job, apart time.Duration) result {
 			r.overheads[i] = -j.delay()
 		}
 	}
-	if apart > 0 {
+	if apart > 0 && len(jobs[0].ids) > 1 { // one target never drains a limit
 		s.Check(cloud.Sleep(s.Context(), refill))
 	}
 	before := s.Calls()
