@@ -13,7 +13,7 @@ import (
 // The layout, in pixels.
 const (
 	width, margin       = 720, 20
-	barsLeft, barsWidth = 170, 350
+	barsLeft, barsWidth = 170, 330
 	rowHeight           = 24
 )
 
