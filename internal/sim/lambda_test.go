@@ -45,9 +45,9 @@ func TestFaultsDoWhatTheySay(t *testing.T) {
 }
 
 func TestAnAsyncInvokeThatTimesOutIsTriedThreeTimesAndQueued(t *testing.T) {
-	var starts []string
+	starts := make(chan string, 9)
 	options := playing(sim.InstanceEvent, func(ctx context.Context, _ sim.Env, _ json.RawMessage) (any, error) {
-		starts = append(starts, time.Now().UTC().Format("04:05"))
+		starts <- time.Now().UTC().Format("04:05")
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
@@ -55,7 +55,8 @@ func TestAnAsyncInvokeThatTimesOutIsTriedThreeTimesAndQueued(t *testing.T) {
 	sim.Run(t, options, func(w *sim.World) {
 		w.InvokeAsync(sim.InstanceEvent, "")
 		w.Settle()
-		equal(w.T, "starts", starts, []string{"00:00", "02:00", "05:00"})
+		equal(w.T, "attempts", len(starts), 3)
+		equal(w.T, "starts", []string{<-starts, <-starts, <-starts}, []string{"00:00", "02:00", "05:00"})
 		equal(w.T, "GB-seconds", w.Usage().GBSeconds, 3*60*0.125)
 		if queue := w.FailureQueue(); len(queue) != 1 || !errors.Is(queue[0].Err, sim.ErrTimedOut) {
 			w.T.Errorf("failure queue: %v", queue)

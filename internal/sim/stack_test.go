@@ -120,7 +120,8 @@ func TestBadRepliesAreComplaints(t *testing.T) {
 		})
 		options.Complain = func(text string) { complaints += text }
 		sim.Run(t, options, func(w *sim.World) {
-			request = w.Send(cfn.Event{RequestType: cfn.RequestCreate})
+			request = w.NewRequest(cfn.Event{RequestType: cfn.RequestCreate})
+			request.Deliver()
 			w.Settle()
 		})
 		if !strings.Contains(complaints, want) {
