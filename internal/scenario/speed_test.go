@@ -118,6 +118,8 @@ func TestSpeedOfOtherMembers(t *testing.T) {
 		sim.Run(t, measured(0), func(w *sim.World) {
 			ids := fleetRunning(w, size)
 			figures.add("rule_"+key+"_overhead_s", overhead(w, w.Stack("rule").Create(fleetRule(w, nil, newGroup(w, "web", 0).entry())), ids))
+			w.Sleep(time.Minute)
+			figures.add("rule_"+key+"_delete_s", succeeds(w, w.Stack("rule").Delete()).Reply().Took.Seconds())
 		})
 	}
 	figures.record(t)
