@@ -81,6 +81,9 @@ func (g *generator) setting() Setting {
 			s.Requests = append(s.Requests, oneOf(g, []int{0}, []int{0}, []int{0, 0}, []int{5}, []int{40}, []int{0, 20}, []int{1, 300}))
 		}
 	}
+	if g.chance(15) {
+		s.Events = [][]int{{}} // only the sweep is left
+	}
 	return s
 }
 
@@ -101,6 +104,8 @@ var (
 func (g *generator) step(first bool) Step {
 	stack := oneOf(g, 0, 0, 0, 1, 1, 2)
 	switch n := g.IntN(100); {
+	case !first && g.kinds[0] == Rule && g.chance(25): // a rule's work is its launches
+		return g.at(oneOf(g, Launch, ScaleOut, ScaleOut, ScaleIn))
 	case first || n < 45:
 		return Step{Op: Deploy, Stack: stack, Template: g.template(stack), Doomed: g.chance(15)}
 	case n < 53:

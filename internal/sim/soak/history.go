@@ -1,6 +1,6 @@
 // Package soak generates histories of stacks, launches, strangers and faults,
 // plays them on the model, and judges each by the ten guarantees. The checker
-// reads only the model's own record: it imports nothing of the provider's.
+// reads only the model's own record: it shares no logic with the provider.
 package soak
 
 import (
