@@ -158,9 +158,21 @@ func (j *job) tooEarly(e *entry, now time.Time) bool {
 	switch {
 	case j.seen == nil:
 		return false
+	case j.seen.state == "pending": // a rule's change must reach an instance that already has links
+		return forRule && !e.Serving.IsZero()
 	case d.tags[groupTag] != "" && d.lifecycle == "" && d.serving() && young && now.Sub(d.boot) < time.Hour:
 		return true
 	}
 	oneWay := d.ended() || !e.Doomed.IsZero() && !d.serving() || d.lifecycle == "Terminating:Wait"
-	return d.stamp() != e.Stamp && now.Sub(e.At) < plan.Settle && !oneWay && !forRule
+	return d.stamp() != e.Stamp && now.Sub(e.At) < plan.Settle && !oneWay && (!forRule || j.losesMatch(e, now))
+}
+
+// losesMatch reports whether the read takes the instance out of a rule in a way
+// that the rules' own changes may not explain: the rule is not one that changed,
+// or the instance is so new that its tags may not show yet.
+func (j *job) losesMatch(e *entry, now time.Time) bool {
+	return slices.ContainsFunc(e.Rules, func(id string) bool {
+		changed := slices.ContainsFunc(j.letters, func(l letter) bool { return l.Value.Rule == id })
+		return !slices.Contains(j.desire.ruleIDs(), id) && (!changed || now.Sub(j.seen.boot) < time.Minute)
+	})
 }
