@@ -221,6 +221,7 @@ func (o *Owner) failGroups(failures map[string][]string, now time.Time) (goesOn 
 		r.Warnings, r.Failures = append(r.Warnings, r.reason()), nil
 		o.finish(now)
 	case !r.Making() || len(r.Waiters) > 0 || !slices.ContainsFunc(slices.Concat(r.Stages...), func(c link.Claim) bool { return !failed(c) }):
+		o.void()
 		o.fail(r.reason(), now)
 	default:
 		o.loosen(r.exposed())
@@ -234,6 +235,24 @@ func (o *Owner) failGroups(failures map[string][]string, now time.Time) (goesOn 
 		return true
 	}
 	return false
+}
+
+// void gives up the held claims of rules that a failing request no longer
+// involves. Nothing else would, while the rule that fails it stays broken.
+func (o *Owner) void() {
+	r := o.Request
+	if !r.Making() {
+		return
+	}
+	involved := map[string]bool{"": true}
+	for _, c := range slices.Concat(r.Stages...) {
+		involved[c.Group] = true
+	}
+	next := slices.DeleteFunc(slices.Clone(o.Held), func(c link.Claim) bool { return !involved[c.Group] && r.Failures[c.Group] == "" })
+	if len(next) < len(o.Held) {
+		o.giveUp(next)
+		o.Held = next
+	}
 }
 
 // fail ends the request, withdraws its new claims and keeps the earlier ones.
