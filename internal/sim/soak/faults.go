@@ -58,6 +58,12 @@ func (s *saboteur) note(cost time.Duration) {
 	s.setbacks = append(s.setbacks, setback{at: time.Now(), cost: cost})
 }
 
+func (s *saboteur) noted() []setback {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.setbacks)
+}
+
 func (s *saboteur) strike(c sim.Call) (fault sim.Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -120,9 +120,7 @@ func (p *player) rest() {
 
 // lastUpset returns when something last happened that only a sweep may notice.
 func (p *player) lastUpset() (at time.Time) {
-	p.saboteur.mu.Lock()
-	defer p.saboteur.mu.Unlock()
-	if setbacks := p.saboteur.setbacks; len(setbacks) > 0 {
+	if setbacks := p.saboteur.noted(); len(setbacks) > 0 {
 		at = setbacks[len(setbacks)-1].at
 	}
 	for _, c := range slices.Backward(p.w.Account.Journal()) {

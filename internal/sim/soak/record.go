@@ -64,10 +64,7 @@ func (a *ask) String() string {
 
 func (p *player) record(rested time.Time) *record {
 	r := &record{stage: p.stage, rested: rested, end: time.Now(), changes: map[account.Link][]account.Change{}}
-	p.saboteur.mu.Lock()
-	r.setbacks = slices.Clone(p.saboteur.setbacks)
-	p.saboteur.mu.Unlock()
-	r.journal = p.w.Account.Journal()
+	r.setbacks, r.journal = p.saboteur.noted(), p.w.Account.Journal()
 	for _, c := range r.journal {
 		if c.Kind != account.KindAddress {
 			r.changes[c.Link] = append(r.changes[c.Link], c)
