@@ -456,6 +456,7 @@ Resources:
               - cloudformation:DescribeStackResource
               - cloudformation:DescribeStacks
               - cloudformation:GetTemplate
+              - cloudformation:ListStackResources
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
           - Sid: OutlastAnOutage
             Effect: Allow
@@ -546,11 +547,15 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:belay-parent
               - Sid: Hooks
                 Effect: Allow
-                Action: autoscaling:CompleteLifecycleAction
+                Action:
+                  - autoscaling:CompleteLifecycleAction
+                  - autoscaling:RecordLifecycleActionHeartbeat
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
               - Sid: Signals
                 Effect: Allow
-                Action: cloudformation:SignalResource
+                Action:
+                  - cloudformation:DescribeStacks
+                  - cloudformation:SignalResource
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Publish
                 Effect: Allow
@@ -657,7 +662,9 @@ Resources:
                 Resource: '*'
               - Sid: ReadStacks
                 Effect: Allow
-                Action: cloudformation:DescribeStacks
+                Action:
+                  - cloudformation:DescribeStacks
+                  - cloudformation:ListStackResources
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Register
                 Effect: Allow
@@ -1008,7 +1015,9 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
               - Sid: Signals
                 Effect: Allow
-                Action: cloudformation:SignalResource
+                Action:
+                  - cloudformation:DescribeStacks
+                  - cloudformation:SignalResource
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Publish
                 Effect: Allow

@@ -80,6 +80,7 @@ type AutoScaling interface {
 type CloudFormation interface { //nolint:revive // it is the service's name
 	DescribeStacks(context.Context, *cfn.DescribeStacksInput, ...func(*cfn.Options)) (*cfn.DescribeStacksOutput, error)
 	DescribeStackResource(context.Context, *cfn.DescribeStackResourceInput, ...func(*cfn.Options)) (*cfn.DescribeStackResourceOutput, error)
+	ListStackResources(context.Context, *cfn.ListStackResourcesInput, ...func(*cfn.Options)) (*cfn.ListStackResourcesOutput, error)
 	GetTemplate(context.Context, *cfn.GetTemplateInput, ...func(*cfn.Options)) (*cfn.GetTemplateOutput, error)
 	SignalResource(context.Context, *cfn.SignalResourceInput, ...func(*cfn.Options)) (*cfn.SignalResourceOutput, error)
 }

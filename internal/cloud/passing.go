@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// This file decides which of AWS's refusals pass by themselves. Such a call has
-// had no effect, and is made again until its request's deadline.
+// This file decides which of AWS's refusals pass by themselves. Such a call is made
+// again until its request's deadline.
 
 // refusal is an error code and, where one code has many meanings, a part of the message.
 type refusal struct{ code, text string }

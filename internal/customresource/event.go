@@ -64,6 +64,8 @@ func parseEvent(raw json.RawMessage, home arn.ARN) event {
 		err = errors.New("it lacks a valid StackId, LogicalResourceId or RequestId")
 	case stack.AccountID != home.AccountID:
 		err = fmt.Errorf("the stack belongs to account %s, and this provider serves %s", stack.AccountID, home.AccountID)
+	case strings.Contains(stack.Resource, ":"): // It would name an owner, and no stack to ask about it.
+		err = errors.New("its StackId is not that of a stack")
 	case stack.Service != "cloudformation" || stack.Region != home.Region || stack.Partition != home.Partition:
 		err = fmt.Errorf("its StackId is not that of a stack in %s, which this provider serves", home.Region)
 	}

@@ -26,6 +26,9 @@ type Job struct {
 	// Rollback is whether the stack is going back to properties that once worked.
 	Rollback bool
 
+	// issued is when the stack made its request, if it did, and read is when the last build began.
+	issued, read time.Time
+
 	extra time.Duration // the Order's
 	// unchanged is whether the claims that are held were made from these very properties.
 	unchanged bool
@@ -89,8 +92,10 @@ func (h *Handler) Request(ctx context.Context, job *Job, resourceType string, re
 func (h *Handler) request(ctx context.Context, job *Job, build Builder, resourceType string, resource spec.Resource, properties map[string]any) (ledger.Request, error) {
 	basis := digest(properties)
 	job.unchanged = basis == job.Owner.Basis
+	job.read = time.Now()
 	order, err := build(ctx, job, resource)
 	if err != nil {
+		err = job.settleDoubt(ctx, err)
 		// A failed rollback would strand the stack, for nothing if what the old
 		// properties name is gone, or if the update never took effect.
 		if problem := cloud.Explain(err); job.Rollback && (problem.Outlook == link.Missing || job.unchanged && problem.Outlook.Final()) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,14 +43,11 @@ func (h *Handler) statusFor(ctx context.Context, e event) (stackStatus, error) {
 }
 
 func (h *Handler) status(ctx context.Context, stackID string) (stackStatus, error) {
-	out, err := h.Engine.Clients.CloudFormation(h.Resolver.Region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stackID})
-	switch {
-	case cloud.Refused(err) || err == nil && len(out.Stacks) == 0:
-		return "", nil
-	case err != nil:
+	status, err := h.Engine.Clients.StackStatus(ctx, h.Resolver.Region, stackID)
+	if err != nil {
 		return "", fmt.Errorf("read the stack's status: %w", err)
 	}
-	return stackStatus(out.Stacks[0].StackStatus), nil
+	return stackStatus(status), nil
 }
 
 // resource reads a request's resource as its stack has it. It is zero if the stack has none.
@@ -59,7 +55,7 @@ func (h *Handler) resource(ctx context.Context, e event) (types.StackResourceDet
 	in := &cloudformation.DescribeStackResourceInput{StackName: &e.StackID, LogicalResourceId: &e.LogicalResourceID}
 	out, err := h.Engine.Clients.CloudFormation(h.Resolver.Region).DescribeStackResource(ctx, in)
 	switch {
-	case cloud.Refused(err) || err == nil && out.StackResourceDetail == nil:
+	case cloud.Is(err, "ValidationError") || err == nil && out.StackResourceDetail == nil:
 		return types.StackResourceDetail{}, nil
 	case err != nil:
 		return types.StackResourceDetail{}, fmt.Errorf("read the stack's resource: %w", err)
@@ -108,7 +104,14 @@ func (h *Handler) superseded(ctx context.Context, e event, o *ledger.Owner) (boo
 	}
 	// CloudFormation has made the id up, for a Create whose answer it did not wait for.
 	resource, err := h.resource(ctx, e)
-	return aws.ToString(resource.PhysicalResourceId) == created, err
+	reported := aws.ToString(resource.PhysicalResourceId)
+	standsForAnother := reported != e.PhysicalResourceID && !givenUp(resource)
+	return reported == created || standsForAnother, err
+}
+
+// givenUp reports whether a stack no longer has a resource, or is deleting it.
+func givenUp(resource types.StackResourceDetail) bool {
+	return resource.ResourceStatus == "" || strings.HasPrefix(string(resource.ResourceStatus), "DELETE")
 }
 
 // awaitOperation refuses a request whose stack is idle and still has the resource.
@@ -120,8 +123,7 @@ func (h *Handler) awaitOperation(ctx context.Context, e event) (status stackStat
 			return err
 		}
 		resource, err := h.resource(ctx, e)
-		givenUp := resource.ResourceStatus == "" || strings.HasPrefix(string(resource.ResourceStatus), "DELETE")
-		if err != nil || givenUp && e.RequestType == cfn.RequestDelete { // What is to go should go, even if nobody waits any more.
+		if err != nil || givenUp(resource) && e.RequestType == cfn.RequestDelete { // What is to go should go, even if nobody waits any more.
 			return err
 		}
 		return idle
@@ -130,46 +132,6 @@ func (h *Handler) awaitOperation(ctx context.Context, e event) (status stackStat
 		err = unheeded{fmt.Errorf("the stack is %s and is not waiting for this request, so nothing was changed: change the resource through its stack", status)}
 	}
 	return status, err
-}
-
-// repeatsDelete reports whether a Delete asks for what is under way or is so already.
-// With rollback off, a stack sends one for each Create.
-func (e event) repeatsDelete(o *ledger.Owner, late bool) bool {
-	switch {
-	case e.RequestType != cfn.RequestDelete:
-		return false
-	case o.Request != nil:
-		return o.Request.Action == string(cfn.RequestDelete)
-	}
-	return late && len(o.Held) == 0
-}
-
-// shareDelete has two Deletes get one answer. The terms are the newer one's, unless only the older is for the last Create.
-func (e event) shareDelete(o *ledger.Owner, request ledger.Request, late bool) {
-	running, created := o.Request, o.Notes[createdNote]
-	forLastCreate := func(w link.Waiter) bool { return w.Stack != nil && w.Stack.PhysicalID == created }
-	if running != nil && (late || created != e.PhysicalResourceID && slices.ContainsFunc(running.Waiters, forLastCreate)) {
-		running.Waiters = withWaiters(running.Waiters, request.Waiters)
-		return
-	}
-	if running != nil {
-		request.Waiters = withWaiters(request.Waiters, running.Waiters)
-	}
-	if !late {
-		o.Issued, _ = e.issued()
-	}
-	e.note(o, !request.Revert)
-	o.Begin(request, "a later Delete request took its place", time.Now())
-}
-
-func withWaiters(waiters, more []link.Waiter) []link.Waiter {
-	waiters = slices.Clone(waiters)
-	for _, next := range more {
-		if !slices.ContainsFunc(waiters, func(w link.Waiter) bool { return w.Key == next.Key }) {
-			waiters = append(waiters, next)
-		}
-	}
-	return waiters
 }
 
 // dismiss answers a request that is not acted on, and leaves nothing of it for the sweep to answer.

@@ -82,8 +82,10 @@ func (t timing) setDeadlines(ctx context.Context, job *Job, r *ledger.Request) e
 	}
 	// Undoing a request that failed is Belay's doing, so Timeout does not bind it.
 	if job.Rollback || len(job.Owner.Loose) > 0 || job.Owner.Request != nil {
+		lastChance := t.limit.Add(-drain - min(confirmTime, t.limit.Sub(now)/10))
 		r.Deadline = t.limit
-		r.MakeBy = plan.Earliest(now.Add(cmp.Or(t.timeout, defaultTimeout+job.extra)*9/10), t.limit.Add(-drain-min(confirmTime, t.limit.Sub(now)/10)))
+		r.MakeBy = plan.Earliest(now.Add(cmp.Or(t.timeout, defaultTimeout+job.extra)*9/10), lastChance)
+		r.StageSlack = lastChance.Sub(r.MakeBy)
 	}
 	if room := r.Deadline.Sub(now); drain > 0 && drain+confirmTime > room {
 		return link.Fail("%s drains for %s, which does not fit in the %s that this request has, so nothing was changed: "+

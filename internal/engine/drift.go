@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -14,18 +16,21 @@ import (
 const (
 	// driftSweeps is the fewest sweeps in which every parent is checked once.
 	driftSweeps = 5
-	// One sweep reads at most this many parents, to stay inside the rate limits.
+	// One sweep reads about this many parents, to stay inside the rate limits.
 	balancersPerSweep = 10
 	othersPerSweep    = 40
 )
 
-// Turn returns the share of the items that this sweep deals with: no more than
-// most, and each item once in five sweeps if that allows it.
+// Turn returns the share of the items that this sweep deals with: about most at
+// the most, and each item once in five sweeps if that allows it. An item's turn
+// follows from its name, so that it misses none when others come and go.
 func Turn[T any](items []T, most int) (share []T) {
-	period := max(driftSweeps, (len(items)+most-1)/most)
-	sweep := int(time.Now().Round(SweepPeriod/6).Unix() / int64(SweepPeriod.Seconds()))
-	for i := sweep % period; i < len(items); i += period {
-		share = append(share, items[i])
+	period := uint32(max(driftSweeps, (len(items)+most-1)/most))
+	sweep := uint32(time.Now().Round(SweepPeriod/6).Unix() / int64(SweepPeriod.Seconds()))
+	for _, item := range items {
+		if crc32.ChecksumIEEE(fmt.Append(nil, item))%period == sweep%period {
+			share = append(share, item)
+		}
 	}
 	return share
 }

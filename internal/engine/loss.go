@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/belay-aws/belay/internal/link"
@@ -27,10 +26,6 @@ func (s *session) publishLosses(ctx context.Context, losses []plan.Drift) {
 // isBeingDeleted reports whether an owner's stack is known to be on its way out.
 func (e *Engine) isBeingDeleted(ctx context.Context, owner string) bool {
 	stack, _ := link.StackResource(owner)
-	out, err := e.Clients.CloudFormation(e.Region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
-	if err != nil || len(out.Stacks) == 0 {
-		return false
-	}
-	status := out.Stacks[0].StackStatus
+	status, _ := e.Clients.StackStatus(ctx, e.Region, stack) // A loss is published if that cannot be read.
 	return status == types.StackStatusDeleteInProgress || status == types.StackStatusRollbackInProgress
 }

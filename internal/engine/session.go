@@ -36,6 +36,8 @@ type session struct {
 	awaiting map[string]*plan.Entry
 	// told is what each of those has last been told of a step that is not finished.
 	told map[string]interim
+	// stackAsked has the step for which each owner's stack was asked what it has just made.
+	stackAsked map[string]int
 	// unsaved is whether the book has changed in a way that the next writer must know.
 	unsaved bool
 	saved   time.Time
@@ -266,6 +268,7 @@ func (s *session) observe(ctx context.Context) (plan.Plan, Withdrawals) {
 		book.Unread(problem)
 		return plan.Plan{Due: s.pace.retryRead(problem, len(s.awaiting) > 0)}, nil
 	}
+	s.followChanges(ctx, read.At)
 	announced := s.Surround(ctx, s.parent, book, &read)
 	return book.Plan(s.traits, read), announced
 }

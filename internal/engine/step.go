@@ -91,9 +91,13 @@ func (e *Engine) write(ctx context.Context, state State, work func(*session, con
 	if token != "" {
 		lease.Value.Pace = state.Pace
 	}
+	if !lease.HandedOn { // An earlier attempt may have taken on work that the state knows nothing of.
+		state.Poll = true
+	}
 	s := &session{
 		Engine: e, state: state, parent: parent, kind: kind, traits: kind.Traits(), lease: lease,
-		awaiting: map[string]*plan.Entry{}, told: map[string]interim{}, permitted: map[link.Parent]bool{},
+		awaiting: map[string]*plan.Entry{}, told: map[string]interim{}, stackAsked: map[string]int{},
+		permitted: map[link.Parent]bool{},
 	}
 	s.pace = pacer{&lease.Value.Pace, s.traits}
 	workCtx, cancel := cloud.Reserve(ctx, cleanUp)

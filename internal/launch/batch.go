@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
@@ -19,6 +20,8 @@ type reader struct {
 	Fleet
 	rules  []*Rule
 	groups map[string]map[string]hook
+	// deploying has, for each stack that has been read, whether it is being deployed.
+	deploying sync.Map
 	// posted is whether the last batch has left hints of its own in the inbox.
 	posted bool
 }
@@ -32,6 +35,8 @@ type job struct {
 	desire desire
 	circumstances
 	submit bool
+	// frees means that the instance is giving up a route, an address or a device.
+	frees bool
 	// again means that the read was too early to go by.
 	again bool
 }
@@ -64,7 +69,8 @@ func (r *reader) batch(ctx context.Context, letters []letter) (done []letter, er
 			}
 		}
 	}
-	if slices.ContainsFunc(done, func(l letter) bool { return l.Value.State == "stopped" || l.Value.State == "terminated" }) {
+	halted := slices.ContainsFunc(done, func(l letter) bool { return l.Value.State == "stopped" || l.Value.State == "terminated" })
+	if halted || slices.ContainsFunc(jobs, func(j *job) bool { return j.frees }) {
 		if r.posted, err = r.passOn(ctx); err != nil {
 			return nil, err
 		}
@@ -82,10 +88,12 @@ func (r *reader) describe(ctx context.Context, letters []letter) ([]*job, error)
 		}
 		byID[id].letters, hooked[id] = append(byID[id].letters, l), hooked[id] || l.Value.Hook
 	}
+	news := make(map[string]time.Time, len(byID))
+	for id, j := range byID {
+		news[id] = j.news()
+	}
 	// The newest come first, since in an outage of a zone the hints that have waited are from that zone.
-	ids := slices.SortedFunc(maps.Keys(byID), func(a, b string) int {
-		return cmp.Or(byID[b].news().Compare(byID[a].news()), cmp.Compare(a, b))
-	})
+	ids := slices.SortedFunc(maps.Keys(byID), func(a, b string) int { return cmp.Or(news[b].Compare(news[a]), cmp.Compare(a, b)) })
 	found, unread, err := r.Clients.ReachableInstances(ctx, r.Region, ids)
 	if err != nil {
 		return nil, err
@@ -166,6 +174,11 @@ func (r *reader) prepare(ctx context.Context, j *job) error {
 	}
 	e.update(j.desire, now)
 	j.circumstances = circumstances{hooks: r.groups[j.desire.group], episode: e.Episode, hookBegan: j.hookBegan(), news: j.news(), lost: lost}
+	if r.waitsAgain(ctx, j, e, owner) {
+		j.circumstances.hookBegan = now
+	}
+	j.stackWaits = r.stackWaits(ctx, owner)
+	j.frees = j.desire.frees(owner)
 	j.submit = j.desire.apply(owner, j.circumstances)
 	if !j.submit && !owner.Open() {
 		// Without its entry, a detached instance would match its stack's rules again.

@@ -30,7 +30,7 @@ type hint struct {
 	Spot time.Time `json:"Spot,omitzero"`
 	// Rule is the rule whose change this is about. With no Instance, it asks for a scan.
 	Rule string `json:"Rule,omitempty"`
-	// Freed says that another instance has gone, which may have freed what this one waits for.
+	// Freed says that another instance may have given up what this one waits for.
 	Freed bool `json:"Freed,omitempty"`
 	// At is when the hint was stored.
 	At time.Time `json:"At"`

@@ -37,8 +37,17 @@ func (f Fleet) retry(ctx context.Context) error {
 	})
 }
 
+// frees reports whether an instance is about to give up something that only one can have.
+func (d desire) frees(o *ledger.Owner) bool {
+	return slices.ContainsFunc(o.Held, func(c link.Claim) bool {
+		exclusive := c.Value != "" && !c.Verify
+		stays := d.serving() && slices.Contains(d.ruleIDs(), c.Group)
+		return exclusive && !stays && o.Notes[stampNote] != d.stamp()
+	})
+}
+
 // passOn tells the failed launches that wait for a volume, interface, address or
-// route that an instance has gone, and reports whether there were any.
+// route that an instance has given one up, and reports whether there were any.
 func (r *reader) passOn(ctx context.Context) (told bool, err error) {
 	competing := slices.DeleteFunc(versions(r.rules), func(rule *Rule) bool { return !rule.competes() })
 	if len(competing) == 0 {

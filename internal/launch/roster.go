@@ -31,6 +31,10 @@ type entry struct {
 	Former []string `json:"Former,omitempty"`
 	// Parted are those of its earlier rules that still answer its terminate hook.
 	Parted []string `json:"Parted,omitempty"`
+	// Hooks are the terminate hooks that its rules named when they last matched it, by rule id.
+	Hooks map[string]string `json:"Hooks,omitempty"`
+	// Probed is when Auto Scaling was last asked whether it is back at a launch hook.
+	Probed time.Time `json:"Probed,omitzero"`
 	// Lost are the rules that it left when Stamp last changed.
 	Lost []string `json:"Lost,omitempty"`
 	// Boot is the latest that it has been seen in, and Halted is whether that one is over.
@@ -66,6 +70,7 @@ func (e *entry) lost(now time.Time) bool {
 func (e *entry) desire(id string, i *instance, rules []*Rule) desire {
 	d := newDesire(id, e.regard(i), rules, e.Doomed)
 	d.part(slices.Concat(e.Rules, e.Parted))
+	d.earlierHooks = e.Hooks
 	return d
 }
 
@@ -100,9 +105,15 @@ func (e *entry) update(d desire, now time.Time) {
 	if d.joining() {
 		e.Starting = d.boot
 	}
-	e.Parted = nil
+	e.Parted, e.Hooks = nil, map[string]string{}
+	for _, rule := range d.rules {
+		if rule.TerminateHook != "" {
+			e.Hooks[rule.ID] = rule.TerminateHook
+		}
+	}
 	for _, rule := range d.parted {
 		e.Parted = append(e.Parted, rule.ID)
+		e.Hooks[rule.ID] = d.earlierHooks[rule.ID]
 	}
 	var serving time.Time
 	if d.serving() {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
-	"github.com/belay-aws/belay/internal/plan"
 )
 
 // hookNames returns the hooks that rules name and Auto Scaling may be waiting on.
@@ -29,7 +28,7 @@ func (d desire) hookNames() (names []string) {
 	}
 	for _, rule := range d.parted {
 		if d.lifecycle != launching {
-			names = append(names, rule.TerminateHook)
+			names = append(names, rule.TerminateHook, d.earlierHooks[rule.ID])
 		}
 	}
 	slices.Sort(names)
@@ -42,28 +41,29 @@ const (
 	enteringPool = "Warmed:Pending:Wait"
 )
 
-// waitsAgain reports whether an instance has come back to a hook that was answered
-// at some time. It may have been on standby between two reads.
-func (d desire) waitsAgain(answered time.Time, c circumstances) bool {
-	if c.hookBegan.After(answered) {
-		return true
-	}
-	for name, h := range c.hooks {
-		if h.launching && !slices.Contains(d.hookNames(), name) {
-			return false // It may still be waiting for this one, which is another tool's.
+// hookKey tells one pass of the instance through a hook from the next.
+func (d desire) hookKey(name string, c circumstances) string {
+	return fmt.Sprintf("hook %s in %s since %d", name, d.lifecycle, c.episode.Unix())
+}
+
+// answeredAt returns when a waiter last had its answer, if ever.
+func answeredAt(o *ledger.Owner, key string) (at time.Time) {
+	for _, past := range o.History {
+		if slices.Contains(past.Answered, key) {
+			at = past.Ended
 		}
 	}
-	return d.lifecycle == launching && time.Since(answered) > 2*plan.Stale
+	return at
 }
 
 // waiters returns who is owed an answer about the instance and has not had it.
 func (d desire) waiters(o *ledger.Owner, c circumstances) (waiters []link.Waiter) {
 	bootstrapping := len(d.bootstrap(o, time.Now())) > 0 // So it is new, and meets no terminate hook.
 	for _, name := range d.hookNames() {
-		key := fmt.Sprintf("hook %s in %s since %d", name, d.lifecycle, c.episode.Unix())
-		answered := slices.ContainsFunc(o.History, func(past ledger.Outcome) bool {
-			return slices.Contains(past.Answered, key) && !d.waitsAgain(past.Ended, c)
-		})
+		key := d.hookKey(name, c)
+		last := answeredAt(o, key)
+		// It may have been on standby between two reads, and have come back to the hook.
+		answered := !last.IsZero() && !c.hookBegan.After(last) && !awaits(o, key)
 		if h, ok := c.hooks[name]; ok && !answered && (h.launching || !bootstrapping) {
 			waiters = append(waiters, link.Waiter{Key: key, Hook: &link.Hook{
 				Group: d.group, Name: name, Instance: d.id, State: d.lifecycle, Heartbeat: h.timeout / 3,

@@ -13,6 +13,17 @@ import (
 // longestPause is the longest that a rolling update waits for a signal.
 const longestPause = time.Hour
 
+// Extend gives a launch's stages until a later time, for as long as a stack may
+// wait. It reports whether that has changed anything.
+func (o *Owner) Extend(until time.Time) bool {
+	r := o.Request
+	if !r.Making() || !until.After(r.MakeBy) || r.MakeBy.Sub(r.Began) > longestPause {
+		return false
+	}
+	r.postpone(until.Sub(r.MakeBy))
+	return true
+}
+
 // deferSignals takes the patient signals out of a launch that has run out of time.
 func (o *Owner) deferSignals() {
 	r := o.Request

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 )
 
 // This file has what becomes of a request that does not succeed.
@@ -51,8 +52,27 @@ func (o *Owner) abandon() {
 	switch {
 	case o.converges():
 		o.holdProgress()
+	case r.Action == revert: // It has only the earlier claims, and the next request is to start from those.
+		o.holdEarlier()
 	case len(r.Departures) > 0:
 		o.Departures = WithCause(r.Departures, link.RolledBack)
+	}
+}
+
+// revert is the Action of a request that goes back to an owner's earlier claims.
+const revert = "revert"
+
+// holdEarlier keeps the claims of a revert that has been cut short, beside the failed update's.
+func (o *Owner) holdEarlier() {
+	held := map[plan.Identity]bool{}
+	for _, c := range o.Held {
+		held[plan.Identify(c)] = true
+	}
+	for _, c := range o.Request.exposed() {
+		if !held[plan.Identify(c)] {
+			c.Unmet = true
+			o.Held = append(o.Held, c)
+		}
 	}
 }
 
@@ -72,7 +92,7 @@ func (r *Request) reversal(data map[string]string, now time.Time) Request {
 	}
 	span := r.Deadline.Sub(r.Began)
 	return Request{
-		ID: r.ID + "/revert", Action: "revert", Stages: [][]link.Claim{r.Earlier},
+		ID: r.ID + "/revert", Action: revert, Stages: [][]link.Claim{r.Earlier},
 		MakeBy: now.Add(span), Deadline: now.Add(2 * span), Slack: r.Slack,
 		Departures: WithCause(r.Departures, link.RolledBack), Follow: r.EarlierFollow, Basis: r.EarlierBasis, Data: data,
 	}

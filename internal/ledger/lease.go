@@ -67,7 +67,9 @@ func (l *Ledger) Bump(ctx context.Context, name, shelf string) (*Doc[Head], erro
 // caller has taken on.
 type Lease struct {
 	*Doc[Head]
-	ledger *Ledger
+	// HandedOn is whether it came straight from the holder before, by its token.
+	HandedOn bool
+	ledger   *Ledger
 }
 
 // HeldError means that someone else has the lease.
@@ -87,10 +89,11 @@ func (l *Ledger) Acquire(ctx context.Context, name, shelf, holder, token string,
 		if head.Value.Held(time.Now()) && head.Version != token {
 			return nil, &HeldError{head.Value}
 		}
+		handedOn := token != "" && head.Version == token
 		head.Value.Holder, head.Value.Until = holder, until.Add(leaseMargin)
 		head.Shelf, head.Expires = shelf, time.Time{}
 		if err := head.put(ctx, l, store.Expect{Version: head.Version}); !errors.Is(err, store.ErrConflict) {
-			return &Lease{head, l}, err
+			return &Lease{Doc: head, HandedOn: handedOn, ledger: l}, err
 		}
 	}
 }

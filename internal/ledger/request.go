@@ -24,6 +24,8 @@ type Request struct {
 	Deadline time.Time `json:"Deadline"`
 	// Slack is how far both may be put back, for time in which Belay was cut off.
 	Slack time.Duration `json:"Slack,omitempty"`
+	// StageSlack is how far MakeBy may be put back, if that is further.
+	StageSlack time.Duration `json:"StageSlack,omitempty"`
 	// Spare is the percentage of the members newly claimed that may be unhealthy.
 	Spare int `json:"Spare,omitempty"`
 	// Recheck verifies even the claims that the owner already holds.
@@ -92,7 +94,15 @@ type Pass struct {
 func (r *Request) Making() bool { return r != nil && r.Stage < len(r.Stages) }
 
 // Limit returns when the request's present step must end, whatever has become of Belay.
-func (r *Request) Limit() time.Time { return r.Due().Add(r.Slack) }
+func (r *Request) Limit() time.Time { return r.Due().Add(r.slack()) }
+
+// slack returns how far the present step's time may be put back.
+func (r *Request) slack() time.Duration {
+	if r.Making() {
+		return max(r.Slack, r.StageSlack)
+	}
+	return r.Slack
+}
 
 // Due returns when the request's present step runs out of time, if Belay is not cut off.
 func (r *Request) Due() time.Time {

@@ -16,7 +16,7 @@ func (o *Owner) Ticket() plan.Ticket {
 		return ticket
 	}
 	ticket.Making, ticket.Began, ticket.Entered = r.Making(), r.Began, o.Entered
-	ticket.Due, ticket.Lost, ticket.Slack = r.Due(), r.Lost, r.Slack
+	ticket.Due, ticket.Lost, ticket.Slack = r.Due(), r.Lost, r.slack()
 	ticket.Spare, ticket.Shared = r.Spare, r.shared()
 	for _, hook := range r.Hooks() {
 		if ticket.Beat == 0 || hook.Heartbeat < ticket.Beat {

@@ -143,7 +143,10 @@ func (s *slot) confirm(w *Stake, same bool) Status {
 		s.Options = w.Options
 	}
 	s.Shown, s.Paused, s.Left = true, false, false
-	s.FoundBy, s.Evicting = "", false
+	s.Ours, s.Evicting = s.Ours && !s.returnsAsFound(), false
+	if !s.Ours || s.finder() != nil {
+		s.FoundBy = ""
+	}
 	s.clearProblem()
 	s.heal()
 	return Status{Passed: true}
@@ -185,14 +188,14 @@ func (s *slot) attachment(w *Stake) Write {
 	finishing := s.seen.State == link.Partial && s.seen.Value == w.Value
 	switch {
 	case finishing || s.Paused:
-	case s.FoundBy == w.owner && s.FoundBy != "" && (w.Returning || w.Registration):
-		// The member comes back as it was found, so that a Delete still leaves it.
+	case s.returnsAsFound():
+		next.Ours = false
 	case s.foreign():
 		next.Ours, next.Was, next.Prior = true, "", s.seen.Value
 	case s.traits.Exclusive && s.seen.State != link.Absent && s.seen.Value != w.Value:
 		next.Ours, next.Was = true, s.seen.Value
 	default:
-		next.Ours, next.FoundBy = true, ""
+		next.Ours = true
 	}
 	switch {
 	case s.Op == Detach || s.Op == Attach && s.Value != w.Value:

@@ -68,6 +68,8 @@ type Entry struct {
 	Request time.Time `json:"Request,omitzero"`
 	// FirstRead is when the step's first read began.
 	FirstRead time.Time `json:"FirstRead,omitzero"`
+	// FollowsChange means that the step's stack has just made something, which reads may not show yet.
+	FollowsChange bool `json:"FollowsChange,omitempty"`
 }
 
 // Stake is a claim in a Book.

@@ -23,6 +23,23 @@ func (s *slot) evictor() *Stake {
 	return nil
 }
 
+// finder returns the claim, if any, of the owner that once found the member and drained it.
+func (s *slot) finder() *Stake {
+	for _, c := range s.stakes {
+		if c.owner == s.FoundBy && !c.Verify && !c.Pause {
+			return c
+		}
+	}
+	return nil
+}
+
+// returnsAsFound reports whether a member comes back as it was found, so that a Delete
+// still leaves it. That holds even if another owner has added it meanwhile.
+func (s *slot) returnsAsFound() bool {
+	finder := s.finder()
+	return finder != nil && (finder.Returning || finder.Registration)
+}
+
 // evict begins to drain a member that Belay found.
 func (s *slot) evict(evictor *Stake) Status {
 	if s.seen.State == link.Leaving {

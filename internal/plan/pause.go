@@ -21,8 +21,8 @@ func (s *slot) pause(winner *Stake) Status {
 		return s.drain()
 	}
 	// The instance is going whatever becomes of this, so an outage of Auto Scaling does not hold the drain up.
-	if s.departing() && !s.Ours && s.around.Problem == nil {
-		if status, decided := s.leaveToGroup(); decided {
+	if s.departing() && s.around.Problem == nil {
+		if status, decided := s.leaveToGroup(); decided && !status.Lingers {
 			return status
 		}
 	}

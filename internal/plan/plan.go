@@ -127,7 +127,8 @@ func (s *slot) tracked() link.Tracked {
 // Plan brings the book's statuses up to date with a read, and returns what to do next.
 func (b *Book) Plan(traits link.Traits, read Read) Plan {
 	var plan Plan
-	slots, wasExcused := b.slots(), b.excusedEntries()
+	slots := b.slots()
+	wasExcused, hadPassed := b.waitingEntries((*Entry).excused), b.waitingEntries((*Entry).passed)
 	var departed []*Stake
 	for _, s := range slots {
 		s.seen, s.at, s.around, s.traits, s.plan = read.Slots[s.name], read.At, &read.Surroundings, traits, &plan
@@ -148,7 +149,7 @@ func (b *Book) Plan(traits link.Traits, read Read) Plan {
 		s.prune()
 	}
 	plan.Poll = plan.Poll || len(plan.Writes) > 0
-	b.keepTime(read.At, wasExcused, &plan)
+	b.keepTime(read.At, wasExcused, hadPassed, &plan)
 	if traits.Members() && read.Slots != nil {
 		b.Others = nil
 		for name, seen := range read.Slots {
@@ -207,7 +208,7 @@ func (s *slot) parentGone() {
 	reason := "the " + s.traits.Noun + " no longer exists"
 	asked := slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Asked })
 	patience := Settle
-	if !s.traits.Balancer && s.followsChange() { // The parent may be a part of the instance that has just launched.
+	if s.followsChange() { // The parent may be as new as the instance that has just launched.
 		patience = Stale
 	}
 	sure := s.settled() && (!asked || s.doubtedFor(patience))

@@ -98,7 +98,7 @@ func (e *Entry) take(ticket Ticket) {
 	if ticket.Step == e.Step {
 		ticket.Lost = max(ticket.Lost, e.Lost)
 	} else {
-		e.FirstRead = time.Time{}
+		e.FirstRead, e.FollowsChange = time.Time{}, false
 	}
 	if ticket.Making {
 		e.Request = ticket.Began

@@ -72,20 +72,28 @@ func (e *Entry) excused() bool {
 	return slices.ContainsFunc(e.Stakes, isExcused) || slices.ContainsFunc(e.Leaving, isExcused)
 }
 
-// excusedEntries returns the waiting entries that are excused as things stand.
-func (b *Book) excusedEntries() map[*Entry]bool {
-	excused := map[*Entry]bool{}
+// passed reports whether the step waits for nothing but its owner to be told.
+func (e *Entry) passed() bool {
+	if e.Making {
+		return !slices.ContainsFunc(e.Stakes, func(s *Stake) bool { return (s.Asked || s.Carried) && !s.Status.Passed })
+	}
+	return !slices.ContainsFunc(e.Leaving, func(s *Stake) bool { return !s.Status.Passed })
+}
+
+// waitingEntries returns the entries with a deadline that are in some state.
+func (b *Book) waitingEntries(is func(*Entry) bool) map[*Entry]bool {
+	entries := map[*Entry]bool{}
 	for _, entry := range b.Entries {
-		if !entry.Due.IsZero() && entry.excused() {
-			excused[entry] = true
+		if !entry.Due.IsZero() && is(entry) {
+			entries[entry] = true
 		}
 	}
-	return excused
+	return entries
 }
 
 // keepTime stops each waiting step's clock for as long as Belay was cut off:
-// while this read was overdue, or while a write could not be made.
-func (b *Book) keepTime(at time.Time, wasExcused map[*Entry]bool, plan *Plan) {
+// while this read was overdue, or while a write or a report could not be made.
+func (b *Book) keepTime(at time.Time, wasExcused, hadPassed map[*Entry]bool, plan *Plan) {
 	awaited := false
 	for _, entry := range b.Entries {
 		if entry.Due.IsZero() {
@@ -96,6 +104,8 @@ func (b *Book) keepTime(at time.Time, wasExcused map[*Entry]bool, plan *Plan) {
 		case entry.FirstRead.IsZero():
 			entry.FirstRead = at
 			entry.Lost += overdueBy(entry.Entered, at)
+		case hadPassed[entry]:
+			entry.Lost += overdueBy(b.ReadAt, at)
 		case wasExcused[entry] && entry.excused():
 			entry.Lost += at.Sub(b.ReadAt)
 		default:

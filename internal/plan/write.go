@@ -52,11 +52,23 @@ func (s *slot) patience() time.Duration {
 }
 
 // followsChange reports whether a claim comes of something that has only just
-// happened: a launch, an earlier stage or an update.
+// happened: a launch, an earlier stage, an update, or the making of a resource.
 func (s *slot) followsChange() bool {
 	return slices.ContainsFunc(s.stakes, func(c *Stake) bool {
-		return c.Asked && (c.Group != "" || c.Returning || c.entry.Entered.After(c.entry.Began))
+		return c.Asked && (c.Group != "" || c.Returning || c.entry.FollowsChange || c.entry.Entered.After(c.entry.Began))
 	})
+}
+
+// Doubting returns the owners whose step has met a problem that a stale read could explain.
+func (b *Book) Doubting() (owners []string) {
+	doubted := func(s *Stake) bool { return s.Asked && b.Records[s.Slot] != nil && !b.Records[s.Slot].Doubted.IsZero() }
+	for owner, entry := range b.Entries {
+		if entry.Making && !entry.FollowsChange && slices.ContainsFunc(entry.Stakes, doubted) {
+			owners = append(owners, owner)
+		}
+	}
+	slices.Sort(owners)
+	return owners
 }
 
 func untried(op Op) string { return "it has not been " + string(op) + "ed yet" }

@@ -66,10 +66,21 @@ func (s *Sender) complete(ctx context.Context, hook *link.Hook, ok bool) error {
 
 // Heartbeat extends a lifecycle action.
 func (s *Sender) Heartbeat(ctx context.Context, hook *link.Hook) error {
+	return unlessOver(s.heartbeat(ctx, hook))
+}
+
+// IsWaiting reports whether a lifecycle action is known to be under way. No read
+// says which hook an instance waits on, but only that one takes a heartbeat.
+func (s *Sender) IsWaiting(ctx context.Context, hook *link.Hook) (bool, error) {
+	err := s.heartbeat(ctx, hook)
+	return err == nil, unlessOver(err)
+}
+
+func (s *Sender) heartbeat(ctx context.Context, hook *link.Hook) error {
 	_, err := s.Clients.AutoScaling(s.Region).RecordLifecycleActionHeartbeat(ctx, &autoscaling.RecordLifecycleActionHeartbeatInput{
 		AutoScalingGroupName: &hook.Group, LifecycleHookName: &hook.Name, InstanceId: &hook.Instance,
 	})
-	return unlessOver(err)
+	return err
 }
 
 func (s *Sender) signal(ctx context.Context, signal *link.Signal, ok bool) error {

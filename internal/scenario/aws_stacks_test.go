@@ -3,6 +3,7 @@ package scenario
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -170,5 +171,40 @@ func TestAPanicInAReadThatRunsBesideOthersIsAnswered(t *testing.T) {
 		})
 		r := failsWith(w, w.Stack("web").Create(b.targets(groupTargets("one", "two"))), "Belay has a fault (a bug)")
 		atMost(w, "time to the answer", r.Reply().Took, 5*time.Second)
+	})
+}
+
+func TestARequestWhoseStackCannotBeAskedChangesNothing(t *testing.T) {
+	for name, hide := range map[string]func(*sim.World, *cfn.Event){
+		"the read is denied": func(w *sim.World, _ *cfn.Event) {
+			w.Inject(sim.On("DescribeStacks", -1, sim.Fault{Effect: sim.FailBefore, Err: sim.ErrDenied}))
+		},
+		"the id is of no stack": func(_ *sim.World, e *cfn.Event) {
+			e.StackID = strings.Replace(e.StackID, ":stack/", ":other:stack/", 1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+				ids, s := w.Servers(2), w.Stack("web")
+				e := succeeds(w, s.Create(b.targets(ids))).Requests[0].Event
+				e.RequestID, e.RequestType, e.PhysicalResourceID = "", cfn.RequestDelete, s.Ref("Targets")
+				hide(w, &e)
+				equal(w, "the Delete succeeded", w.Send(e).Await().OK(), false)
+				b.is(account.Healthy, ids...)
+			})
+		})
+	}
+}
+
+func TestTheDeleteOfACancelledCreateLeavesItsSuccessorThatIsUnderWay(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		ids, s := w.Servers(2), w.Stack("web")
+		create := s.GoCreate(b.targets(ids))
+		w.Sleep(2 * time.Second)
+		e := w.Requests()[0].Event
+		e.RequestID, e.RequestType, e.PhysicalResourceID = "", cfn.RequestDelete, "web-Targets-MADEUP"
+		equal(w, "the Delete succeeded", w.Send(e).Await().OK(), true)
+		succeeds(w, create.Wait())
+		b.is(account.Healthy, ids...)
 	})
 }

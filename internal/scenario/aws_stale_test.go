@@ -1,9 +1,15 @@
 package scenario
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 
 	"github.com/belay-aws/belay/internal/sim"
 	"github.com/belay-aws/belay/internal/sim/account"
@@ -96,4 +102,51 @@ func TestARequestThatUndoesNoRecentWritePaysNothingForStaleReads(t *testing.T) {
 		w.Sleep(nextRetry)
 		atMost(w, "mending old drift", succeeds(w, s.Update(b.targets(ids, sim.Props{"Revision": 2}))).Reply().Took, health+overhead)
 	})
+}
+
+func TestARequestWaitsForReadsToShowWhatItsStackHasJustMade(t *testing.T) {
+	options := mighty(account.MaxLag)
+	options.Account.Quirks.SteadyLag = true
+	made := func(create func() string) sim.Resource {
+		return sim.Resource{LogicalID: "New", Type: "AWS::Made", Native: func(_ context.Context, c sim.Change) sim.Outcome {
+			if c.RequestType == cfn.RequestDelete {
+				return sim.Outcome{}
+			}
+			return sim.Outcome{PhysicalID: create()}
+		}}
+	}
+	for name, template := range map[string]func(*sim.World) []sim.Resource{
+		"a route table": func(w *sim.World) []sim.Resource {
+			table := made(func() string {
+				out, err := w.Home.Direct().EC2.CreateRouteTable(w.T.Context(), &ec2.CreateRouteTableInput{VpcId: &w.VPC.ID})
+				strangerDid(w, err)
+				return *out.RouteTable.RouteTableId
+			})
+			routes := []any{sim.Props{"Destination": "0.0.0.0/0", "Target": w.VPC.Gateway}}
+			return []sim.Resource{table, sim.Custom("Routes", "BelayRouteTable", sim.Props{"RouteTable": sim.Ref("New"), "Routes": routes})}
+		},
+		"a Classic load balancer": func(w *sim.World) []sim.Resource {
+			classic := made(func() string {
+				_, err := w.Home.Direct().ELB.CreateLoadBalancer(w.T.Context(), &elb.CreateLoadBalancerInput{
+					LoadBalancerName: new("new-web"), Subnets: w.VPC.Subnets,
+					Listeners: []elbtypes.Listener{{LoadBalancerPort: 80, InstancePort: new(int32(80)), Protocol: new("HTTP")}},
+				})
+				strangerDid(w, err)
+				return "new-web"
+			})
+			return []sim.Resource{classic, sim.Custom("Web", "BelayTargets", sim.Props{"LoadBalancer": sim.Ref("New"), "Targets": w.Servers(1)})}
+		},
+		"an instance": func(w *sim.World) []sim.Resource {
+			server := made(func() string { return w.Home.Launch(1, inFirstZone(w))[0] })
+			return []sim.Resource{server, newGroup(w, "web", 0).targets([]string{sim.Ref("New")})}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sim.Run(t, options, func(w *sim.World) {
+				resources := template(w)
+				w.Sleep(account.MaxLag)
+				succeeds(w, w.Stack("app").Create(resources...))
+			})
+		})
+	}
 }

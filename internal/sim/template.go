@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,6 +87,28 @@ func (c cfnClient) DescribeStackResource(ctx context.Context, in *cloudformation
 		}
 		if p.physicalID != "" {
 			out.StackResourceDetail.PhysicalResourceId = &p.physicalID
+		}
+		return nil
+	})
+	return unless(err, &out)
+}
+
+// ListStackResources lists the resources that CloudFormation has begun, on one page.
+func (c cfnClient) ListStackResources(ctx context.Context, in *cloudformation.ListStackResourcesInput, _ ...func(*cloudformation.Options)) (*cloudformation.ListStackResourcesOutput, error) {
+	var out cloudformation.ListStackResourcesOutput
+	err := c.w.call(ctx, Call{Service: CloudFormation, Action: "ListStackResources", Region: c.region, Input: in}, c.w.latency.API, func() error {
+		c.w.mu.Lock()
+		defer c.w.mu.Unlock()
+		stack, err := c.find(aws.ToString(in.StackName))
+		if err != nil {
+			return err
+		}
+		for _, logicalID := range slices.Sorted(maps.Keys(stack.progress)) {
+			p := stack.progress[logicalID]
+			out.StackResourceSummaries = append(out.StackResourceSummaries, types.StackResourceSummary{
+				LogicalResourceId: &logicalID, PhysicalResourceId: &p.physicalID, ResourceType: &p.resourceType,
+				ResourceStatus: types.ResourceStatus(p.status), LastUpdatedTimestamp: &p.at,
+			})
 		}
 		return nil
 	})

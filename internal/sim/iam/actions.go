@@ -21,6 +21,7 @@ var actions = map[string][]source{
 	"cloudformation:DescribeStackResources": {stack},
 	"cloudformation:DescribeStacks":         {stack},
 	"cloudformation:GetTemplate":            {stack},
+	"cloudformation:ListStackResources":     {stack},
 	"cloudformation:SignalResource":         {stack},
 
 	"dynamodb:DeleteItem": {ledger},

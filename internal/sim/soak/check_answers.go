@@ -20,6 +20,8 @@ func (c *checker) checkAnswer(a *ask) {
 		c.flag(2, c.end, "%s has no answer, and nothing is working on it", a)
 	case !a.answered.Before(a.Deadline):
 		c.flag(2, a.Deadline, "%s was not answered in time", a)
+	case !a.Abandoned().IsZero() && strings.Contains(a.reply.Reason, "is not waiting for this request"):
+		c.Tally["requests that failed"]++
 	case a.isSharer() && (a.reply.OK() || !a.deletes()):
 		c.checkSharerAnswer(a)
 	case a.isExtra() && a.reply.OK():
@@ -185,7 +187,6 @@ func (c *checker) checkCause(a *ask) {
 	troubled := func(w want) bool { return c.troubled(a, w) && !c.onlyWarns(a, w) }
 	switch {
 	case a.superseded():
-	case !a.Abandoned().IsZero() && strings.Contains(a.reply.Reason, "is not waiting for this request"):
 	case hopeless && a.reply.Took > time.Minute+lost:
 		c.flag(2, a.answered, "%s took %s to fail, though waiting could not help: %s", a, a.reply.Took, a.reply.Reason)
 	case hopeless, c.starved(a):

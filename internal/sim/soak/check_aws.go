@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"slices"
 	"time"
 
 	"github.com/belay-aws/belay/internal/sim"
@@ -20,12 +19,4 @@ func (c *checker) checkSuperseded(request *sim.Request) {
 	if len(request.Replies()) == 0 && !c.ledgerDown(request.Deadline) {
 		c.flag(2, request.Deadline, "the Delete of a superseded Create of %s was not answered", request.LogicalResourceID)
 	}
-}
-
-// returnedUnseen reports whether an instance came back from a standby too brief for a sweep to
-// see, in a history that loses events. It then reads as still waiting for another tool's hook.
-func (r *record) returnedUnseen(server string, at time.Time) bool {
-	losesEvents := len(r.setbacks) > 0 || slices.ContainsFunc(r.setting.Events, func(copies []int) bool { return len(copies) == 0 })
-	span := time.Minute + 2*r.blind
-	return losesEvents && r.changed(r.lifecycleOf(server), at.Add(-span-r.lost(at.Add(-span), at)), at, func(c account.Change) bool { return c.New == "EnteringStandby" })
 }

@@ -90,7 +90,10 @@ func (c *checker) checkReturned(link account.Link) {
 	if !byBelay(last) || last.New != "" || c.origin(link, c.end) != found || c.departed(w, c.end) || c.recreated(w, c.built, c.end) {
 		return
 	}
-	retagged := len(c.changes[account.Link{Region: link.Region, Kind: account.KindTag, Parent: w.server, Member: fleetTags[blueFleet].key}]) > 0
+	retagged := slices.ContainsFunc([]int{blueFleet, groupFleet}, func(fleet int) bool {
+		tag := account.Link{Region: link.Region, Kind: account.KindTag, Parent: w.server, Member: fleetTags[fleet].key}
+		return c.changed(tag, c.built, c.end, func(change account.Change) bool { return change.Old != "" || fleet == blueFleet })
+	})
 	if !retagged && !slices.ContainsFunc(c.asks, func(a *ask) bool { return c.mayDrop(a, link) && !a.undone() }) {
 		c.flag(3, c.end, "%s was there before, and has not come back", w)
 	}

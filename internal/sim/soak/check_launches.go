@@ -68,7 +68,7 @@ func (c *checker) checkHook(end, begin account.Change) {
 	names := func(a *ask) bool { return a.namesHooks() && name != strangersHook }
 	if !byBelay(end) {
 		alive := c.state(c.atHome(server), end.At) == "running"
-		if end.Action == "HookTimeout" && alive && !c.returnedUnseen(server, begin.At) && slices.ContainsFunc(c.firm(begin.At, end.At), names) && c.lost(begin.At, end.At) < hookTimeout-time.Minute {
+		if end.Action == "HookTimeout" && alive && slices.ContainsFunc(c.firm(begin.At, end.At), names) && c.lost(begin.At, end.At) < hookTimeout-time.Minute {
 			c.flag(2, end.At, "the hook %s of %s timed out", name, server)
 		}
 		return

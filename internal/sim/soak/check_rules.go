@@ -128,9 +128,11 @@ func (c *checker) checkLeft(a *ask, w want) {
 	if last.New == "" || byOthers(last) && last.At.After(a.Sent.Add(-c.blind)) || c.mayStay(w, c.rested) || c.leftToGroup(w.Link, c.rested, c.rested) {
 		return
 	}
-	// An instance that only loses its tag stays for any other claim.
+	// An instance that only loses its tag stays for any other claim, as does one that can never get traffic again.
+	claimants := c.claimants(w.Link, registered, a.answered, c.rested)
 	onlyRetagged := !c.tagged(a, w.server, c.rested)
-	if onlyRetagged && len(c.claimants(w.Link, registered, a.answered, c.rested)) > 1 {
+	listed := slices.ContainsFunc(claimants, func(other *ask) bool { return other.Kind == Targets && other.over.After(c.rested) })
+	if onlyRetagged && len(claimants) > 1 || listed && c.state(w, c.rested) == "terminated" {
 		return
 	}
 	for _, at := range c.moments(a.answered, c.rested) {

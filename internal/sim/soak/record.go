@@ -151,8 +151,10 @@ func (o owner) link() {
 // come: those that would cause an outage, and that of a group whose instances others claim.
 func (a *ask) postpones() bool {
 	hadGroup := slices.ContainsFunc(a.earlier, func(e *ask) bool { return e.Group })
-	// What a rollback has put off may outlast the updates that follow it.
-	rolledBack := a.rollback() || !a.deletes() && slices.ContainsFunc(a.earlier, func(e *ask) bool { return e.rollback() && e.warned() })
+	// What a rollback has put off may outlast the updates that follow it. With
+	// rollback off, it is those updates that undo a failed one.
+	undone := func(e *ask) bool { return e.rollback() && e.warned() || e.forward() && !e.reply.OK() }
+	rolledBack := a.rollback() || !a.deletes() && slices.ContainsFunc(a.earlier, undone)
 	return a.warned() && (hadGroup || rolledBack && (a.Kind == Targets || a.hasFleet()))
 }
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -122,10 +123,10 @@ func TestReplay(t *testing.T) {
 		t.Log("no violation")
 		return
 	}
-	guarantee := found.Violations[0].Guarantee
+	fault := gist(found.Violations[0])
 	h = soak.Shrink(h, func(h soak.History) bool {
 		outcome := soak.Trace(t, h)
-		if len(outcome.Violations) == 0 || outcome.Violations[0].Guarantee != guarantee {
+		if len(outcome.Violations) == 0 || gist(outcome.Violations[0]) != fault {
 			return false
 		}
 		found = outcome
@@ -133,6 +134,13 @@ func TestReplay(t *testing.T) {
 	})
 	data, _ := json.Marshal(h)
 	t.Errorf("%s\n\nhistory: %s\n\n%v", strings.Join(found.Transcript, "\n"), data, found.Violations)
+}
+
+var particulars = regexp.MustCompile(`\S*\d\S*|Create|Update|Delete|\[.*\]`)
+
+// gist is a violation without its ids and times, so that shrinking keeps to one fault.
+func gist(v soak.Violation) string {
+	return fmt.Sprint(v.Guarantee, particulars.ReplaceAllString(v.Text, ""))
 }
 
 func TestShrinkingKeepsOnlyWhatMatters(t *testing.T) {
