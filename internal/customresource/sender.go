@@ -63,7 +63,7 @@ func (h *Handler) resource(ctx context.Context, e event) (types.StackResourceDet
 	return *out.StackResourceDetail, nil
 }
 
-// unheeded is the error of a request that is answered without being stored.
+// unheeded is the error of a request that is answered without being acted on.
 type unheeded struct {
 	// failure is nil if the answer is SUCCESS.
 	failure error
@@ -134,15 +134,20 @@ func (h *Handler) awaitOperation(ctx context.Context, e event) (status stackStat
 	return status, err
 }
 
-// dismiss answers a request that is not acted on, and leaves nothing of it for the sweep to answer.
+// dismiss answers a request that is not acted on. A failure is stored, so that
+// a copy of the request gets no other verdict once its stack is busy again.
 func (h *Handler) dismiss(ctx, work context.Context, e event, failure error) error {
-	o, err := h.Engine.Ledger.Owner(work, e.owner())
-	switch {
-	case err != nil:
-	case o.Knows(e.RequestID): // The stack is idle because another copy has been answered meanwhile.
+	answered := false
+	err := h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) {
+		answered = o.Knows(e.RequestID)
+		o.Unpark(e.RequestID)
+		if failure != nil && !answered {
+			o.Refuse(ledger.Request{ID: e.RequestID, Action: string(e.RequestType), Waiters: []link.Waiter{e.waiter()}}, failure.Error(), time.Now())
+			answered = true
+		}
+	})
+	if err == nil && answered {
 		return nil
-	case len(o.Parked) > 0:
-		_, _ = h.Engine.Ledger.Update(work, e.owner(), func(o *ledger.Owner) { o.Unpark(e.RequestID) })
 	}
 	return h.answer(ctx, e, failure)
 }

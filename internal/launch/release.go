@@ -96,12 +96,13 @@ func exposed(o *ledger.Owner) []link.Claim {
 // A tag that waits for a volume or interface would never come, since those wait for service.
 func (d desire) bootstrap(o *ledger.Owner, now time.Time) (tags []link.Claim) {
 	served := slices.ContainsFunc(o.History, func(past ledger.Outcome) bool { return past.Action == launchAction })
+	served = served || o.Request != nil && o.Request.Action == launchAction
 	if d.lifecycle != enteringPool || served || len(o.Held) > 0 || slices.ContainsFunc(d.rules, (*Rule).plugs) {
 		return nil
 	}
 	for _, rule := range d.rules {
 		for _, c := range rule.claims(Ready, d.instance, now) {
-			if c.Parent.Kind == ready.Name {
+			if c.Parent.Kind == ready.Name && !rule.predatesReadyTag(d.instance) {
 				tags = append(tags, c)
 			}
 		}

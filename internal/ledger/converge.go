@@ -206,10 +206,18 @@ func (o *Owner) settleFailing(now time.Time) {
 	if o.stackMayWait(now) {
 		o.Tries = 0
 	}
-	// The sweep that notices comes up to a minute later.
-	wait := min(time.Minute<<min(o.Tries, 3), plan.LongestBackoff) - time.Minute/2
-	o.RetryAt = now.Add(wait)
+	o.RetryAt = nextTry(o.Tries, now)
 	o.Tries++
+}
+
+// nextTry returns when a launch that has been tried so many times is next to be.
+func nextTry(tries int, now time.Time) time.Time {
+	const doublings = 3
+	if tries < doublings {
+		return now.Add(time.Minute<<tries - time.Minute/2) // The sweep that notices comes up to a minute later.
+	}
+	// A fleet's slow tries fall together, so that they share their reads.
+	return now.Add(plan.LongestBackoff).Truncate(plan.LongestBackoff)
 }
 
 // RetryDue reports whether a failed launch is to be tried again now.

@@ -112,28 +112,30 @@ func TestReplay(t *testing.T) {
 	if *replay == "" {
 		t.Skip("give -replay a seed or a file")
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	h := load(t, *replay)
-	// The provider's own random numbers and map order are not seeded, so a
-	// violation that hangs on them may take a few tries.
-	var found soak.Outcome
-	for try := 0; try < 20 && len(found.Violations) == 0; try++ {
-		found = soak.Trace(t, h)
-	}
+	found := recur(func() soak.Outcome { return soak.Play(t, h) })
 	if len(found.Violations) == 0 {
 		t.Log("no violation")
 		return
 	}
 	fault := gist(found.Violations[0])
 	h = soak.Shrink(h, func(h soak.History) bool {
-		outcome := soak.Trace(t, h)
-		if len(outcome.Violations) == 0 || gist(outcome.Violations[0]) != fault {
-			return false
-		}
-		found = outcome
-		return true
+		violations := soak.Play(t, h).Violations
+		return len(violations) > 0 && gist(violations[0]) == fault
 	})
+	found = recur(func() soak.Outcome { return soak.Trace(t, h) })
 	data, _ := json.Marshal(h)
 	t.Errorf("%s\n\nhistory: %s\n\n%v", strings.Join(found.Transcript, "\n"), data, found.Violations)
+}
+
+// recur plays a history until it has a violation. The provider's own random
+// numbers and map order are not seeded, so one that hangs on them takes a few tries.
+func recur(play func() soak.Outcome) (found soak.Outcome) {
+	for try := 0; try < 20 && len(found.Violations) == 0; try++ {
+		found = play()
+	}
+	return found
 }
 
 var particulars = regexp.MustCompile(`\S*\d\S*|Create|Update|Delete|\[.*\]`)
