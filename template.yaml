@@ -553,9 +553,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*
               - Sid: Signals
                 Effect: Allow
-                Action:
-                  - cloudformation:DescribeStacks
-                  - cloudformation:SignalResource
+                Action: cloudformation:SignalResource
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Publish
                 Effect: Allow
@@ -1169,7 +1167,7 @@ Outputs:
       Name: BelayServiceToken
   Version:
     Description: The provider's version.
-    Value: 0.2.0
+    Value: 0.2.1
   Capabilities:
     Description: The capabilities that are on, between commas.
     Value: !Join

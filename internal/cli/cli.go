@@ -16,7 +16,7 @@ import (
 )
 
 // Version is the command's version, and that of the provider it comes with.
-const Version = "0.2.0"
+const Version = "0.2.1"
 
 // The exit codes.
 const (

@@ -33,13 +33,16 @@ func (c *Clients) Unfit(ctx context.Context, region, vpc string, ids []string) (
 // IsInstance reports whether an id is an instance's.
 func IsInstance(id string) bool { return strings.HasPrefix(id, "i-") }
 
+// NameARunningOne is the cure for a member whose instance has ended.
+const NameARunningOne = "name one that is running"
+
 func fitness(instance types.Instance, region, vpc string) error {
 	if instance.State == nil {
 		return link.Doubt("EC2 has no such instance in %s: check the id and Region", region)
 	}
 	switch state, in := instance.State.Name, aws.ToString(instance.VpcId); {
 	case state == types.InstanceStateNameTerminated || state == types.InstanceStateNameShuttingDown:
-		return link.Gone("the instance is %s: name one that is running", state)
+		return link.Gone("the instance is %s: %s", state, NameARunningOne)
 	case vpc != "" && in != "" && in != vpc:
 		return link.Fail("the instance is in %s, not in %s: name one in the load balancer's VPC", in, vpc)
 	case state == types.InstanceStateNamePending:

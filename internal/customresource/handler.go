@@ -118,7 +118,7 @@ func (h *Handler) prepare(ctx context.Context, e event, t timing) (request ledge
 	if e.ResourceType == TypeCapabilities {
 		return request, h.guard(ctx, e)
 	}
-	job := &Job{Resolver: h.Resolver, Engine: h.Engine, StackID: e.StackID, issued: t.issued}
+	job := &Job{Resolver: h.Resolver, Engine: h.Engine, StackID: e.StackID, issued: t.issued, limit: t.limit}
 	var resource spec.Resource
 	if e.RequestType != cfn.RequestDelete {
 		if resource, err = h.Parse(e.ResourceType, e.ResourceProperties); err != nil {

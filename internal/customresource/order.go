@@ -26,8 +26,10 @@ type Job struct {
 	// Rollback is whether the stack is going back to properties that once worked.
 	Rollback bool
 
-	// issued is when the stack made its request, if it did, and read is when the last build began.
-	issued, read time.Time
+	// issued and limit are those of the stack's request, if there is one.
+	issued, limit time.Time
+	// read is when the last build began.
+	read time.Time
 
 	extra time.Duration // the Order's
 	// unchanged is whether the claims that are held were made from these very properties.

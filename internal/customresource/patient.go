@@ -33,10 +33,13 @@ func (job *Job) settleDoubt(ctx context.Context, failure error) error {
 	if problem.Outlook != link.Doubtful && problem.Outlook != link.Missing {
 		return failure
 	}
+	if time.Until(job.limit) < 2*lastAttempt { // There is no time for another attempt.
+		return link.Gone("%s", problem.Reason)
+	}
 	made, err := job.Engine.JustMade(ctx, job.Owner.ID, job.issued, job.read)
 	named := slices.ContainsFunc(made, func(id string) bool { return id != "" && strings.Contains(problem.Reason, id) })
 	// An id may be any attribute of a resource. A name that is not found must be the resource's own.
-	if named || problem.Outlook == link.Doubtful && (len(made) > 0 || err != nil) {
+	if named || err != nil || problem.Outlook == link.Doubtful && len(made) > 0 {
 		return link.Doubt("%s", problem.Reason)
 	}
 	return link.Gone("%s", problem.Reason)

@@ -29,7 +29,15 @@ const statusLag = 24 * time.Second
 // stackStatus is a stack's status, or "" if it is not known.
 type stackStatus string
 
+// unreadable stands for the status of a stack that Belay is not allowed to read.
+const unreadable stackStatus = "unreadable"
+
+var errUnreadable = errors.New("the provider may not read the stack, so nothing was changed: let its roles call cloudformation:DescribeStacks and DescribeStackResource")
+
 func (s stackStatus) rollingBack() bool { return strings.Contains(string(s), "ROLLBACK") }
+
+// undoing reports whether the stack is rolling back or being deleted, and so creates nothing anew.
+func (s stackStatus) undoing() bool { return s.rollingBack() || strings.HasPrefix(string(s), "DELETE") }
 
 // idle reports whether the stack is known to be waiting for no answer.
 func (s stackStatus) idle() bool { return s != "" && !strings.HasSuffix(string(s), "_IN_PROGRESS") }
@@ -44,6 +52,9 @@ func (h *Handler) statusFor(ctx context.Context, e event) (stackStatus, error) {
 
 func (h *Handler) status(ctx context.Context, stackID string) (stackStatus, error) {
 	status, err := h.Engine.Clients.StackStatus(ctx, h.Resolver.Region, stackID)
+	if cloud.Denied(err) {
+		return unreadable, nil
+	}
 	if err != nil {
 		return "", fmt.Errorf("read the stack's status: %w", err)
 	}
@@ -57,6 +68,8 @@ func (h *Handler) resource(ctx context.Context, e event) (types.StackResourceDet
 	switch {
 	case cloud.Is(err, "ValidationError") || err == nil && out.StackResourceDetail == nil:
 		return types.StackResourceDetail{}, nil
+	case cloud.Denied(err):
+		return types.StackResourceDetail{}, unheeded{errUnreadable}
 	case err != nil:
 		return types.StackResourceDetail{}, fmt.Errorf("read the stack's resource: %w", err)
 	}
@@ -81,7 +94,10 @@ func (h *Handler) heed(ctx context.Context, e event, o *ledger.Owner, status sta
 	if len(o.Held) == 0 && o.Request == nil && !changes {
 		return status, nil // There is nothing to lose.
 	}
-	if superseded, err := h.superseded(ctx, e, o); err != nil {
+	if status == unreadable {
+		return status, unheeded{errUnreadable}
+	}
+	if superseded, err := h.superseded(ctx, e, o, status); err != nil {
 		return status, err
 	} else if superseded {
 		return status, unheeded{}
@@ -94,7 +110,7 @@ func (h *Handler) heed(ctx context.Context, e event, o *ledger.Owner, status sta
 
 // superseded reports whether a Delete is for an earlier Create than the resource's
 // last. With rollback off, CloudFormation sends one for a Create that has failed.
-func (h *Handler) superseded(ctx context.Context, e event, o *ledger.Owner) (bool, error) {
+func (h *Handler) superseded(ctx context.Context, e event, o *ledger.Owner, status stackStatus) (bool, error) {
 	created := o.Notes[createdNote]
 	switch {
 	case e.RequestType != cfn.RequestDelete || created == "" || created == e.PhysicalResourceID:
@@ -105,8 +121,10 @@ func (h *Handler) superseded(ctx context.Context, e event, o *ledger.Owner) (boo
 	// CloudFormation has made the id up, for a Create whose answer it did not wait for.
 	resource, err := h.resource(ctx, e)
 	reported := aws.ToString(resource.PhysicalResourceId)
-	standsForAnother := reported != e.PhysicalResourceID && !givenUp(resource)
-	return reported == created || standsForAnother, err
+	otherTerms := digest(e.ResourceProperties) != o.Notes[askedNote]
+	standsForAnother := reported != "" && reported != e.PhysicalResourceID && (otherTerms || !givenUp(resource))
+	createdAgain := resource.ResourceStatus == types.ResourceStatusCreateInProgress && !status.undoing()
+	return reported == created || standsForAnother || createdAgain, err
 }
 
 // givenUp reports whether a stack no longer has a resource, or is deleting it.

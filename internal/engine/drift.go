@@ -37,12 +37,12 @@ func Turn[T any](items []T, most int) (share []T) {
 
 // sweepDrift reads some of the parents that nobody is working on, and wakes
 // those that are not in order.
-func (e *Engine) sweepDrift(ctx context.Context, asleep []string) error {
+func (e *Engine) sweepDrift(ctx context.Context, asleep, busy []string) error {
 	idle, err := e.Ledger.Shelf(ctx, ledger.ShelfIdle)
 	if err != nil {
 		return err
 	}
-	keys := slices.Concat(idle, asleep)
+	keys := slices.Concat(idle, asleep, busy) // The busy ones count, so that the turns stay as they are.
 	slices.Sort(keys)
 	var balancers, others []link.Parent
 	for _, key := range slices.Compact(keys) {
@@ -57,6 +57,9 @@ func (e *Engine) sweepDrift(ctx context.Context, asleep []string) error {
 		}
 	}
 	return cloud.Each(append(Turn(balancers, balancersPerSweep), Turn(others, othersPerSweep)...), func(parent link.Parent) error {
+		if slices.Contains(busy, parent.Key()) {
+			return nil
+		}
 		book, next, err := e.Inspect(ctx, parent)
 		if err != nil || !e.needsWriter(parent, book, next) {
 			return err

@@ -25,13 +25,17 @@ const (
 func (e *Engine) Sweep(ctx context.Context) error {
 	owners := e.sweepOwners(ctx)
 	asleep, unlisted := e.Ledger.Shelf(ctx, ledger.ShelfAsleep)
-	return errors.Join(owners, unlisted, e.sweepStalled(ctx, asleep), e.sweepDrift(ctx, asleep))
+	busy, unknown := e.Ledger.Shelf(ctx, ledger.ShelfBusy)
+	return errors.Join(owners, unlisted, unknown, e.sweepStalled(ctx, slices.Concat(busy, asleep)), e.sweepDrift(ctx, asleep, busy))
 }
 
 // ownerSweep reads each parent's book once, however many owners wait on it.
 type ownerSweep struct {
 	*Engine
 	books sync.Map // by parent: *cachedBook
+	// deploying has, for each stack that has been read, whether it is being deployed.
+	deploying map[string]bool
+	stacksMu  lock
 }
 
 func (e *Engine) sweepOwners(ctx context.Context) error {
@@ -39,7 +43,7 @@ func (e *Engine) sweepOwners(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sweep := &ownerSweep{Engine: e}
+	sweep := &ownerSweep{Engine: e, deploying: map[string]bool{}, stacksMu: newLock()}
 	letters, err := cloud.Gather(ids, func(id string) (letters []letter, err error) {
 		err = cloud.Retry(ctx, patience, func() error {
 			letters, err = sweep.owner(ctx, id)
@@ -79,7 +83,7 @@ func (w *ownerSweep) owner(ctx context.Context, id string) ([]letter, error) {
 	if ticket := owner.Ticket(); ticket.BeatsIn(now.Add(-SweepPeriod), now) && ticket.Beat < 3*SweepPeriod {
 		w.beat(ctx, owner.Request.Hooks())
 	}
-	return letters, nil
+	return letters, w.extend(ctx, owner)
 }
 
 // cutOff reports whether an outage keeps Belay from a parent that an owner waits on.
@@ -145,9 +149,8 @@ func (w *ownerSweep) expire(ctx context.Context, owner *ledger.Owner) error {
 }
 
 // sweepStalled wakes the parents that have work and no writer.
-func (e *Engine) sweepStalled(ctx context.Context, asleep []string) error {
-	busy, err := e.Ledger.Shelf(ctx, ledger.ShelfBusy)
-	return errors.Join(err, cloud.Each(slices.Concat(busy, asleep), func(key string) error {
+func (e *Engine) sweepStalled(ctx context.Context, keys []string) error {
+	return cloud.Each(keys, func(key string) error {
 		doc, err := e.Ledger.Head(ctx, key)
 		if err != nil {
 			return err
@@ -161,5 +164,5 @@ func (e *Engine) sweepStalled(ctx context.Context, asleep []string) error {
 			e.Reply.Stalled(ctx, key)
 		}
 		return e.wake(ctx, key)
-	}))
+	})
 }

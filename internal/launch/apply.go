@@ -37,8 +37,6 @@ type circumstances struct {
 	news time.Time
 	// lost is for how long Belay has been cut off from a launch that somebody waits on.
 	lost time.Duration
-	// stackWaits means that the launch is about to run out of time while its stack still waits for it.
-	stackWaits bool
 }
 
 // apply brings an instance's owner into line, and reports whether that changed it.
@@ -52,10 +50,9 @@ func (d desire) apply(o *ledger.Owner, c circumstances) bool {
 		c.news = now
 	}
 	o.Hasten(c.news)
-	extended := c.stackWaits && o.Extend(now.Add(extension))
 	needsRequest := o.Notes[stampNote] != d.stamp() || newWord || o.RetryDue(now) || d.changesTerms(o)
 	if !needsRequest && len(joining) == 0 && !warns {
-		return d.noteRules(o) || extended
+		return d.noteRules(o)
 	}
 	r := o.Request
 	mayJoin := r != nil && r.Action != ledger.Retry && (r.Recheck || len(joining) == 0)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
@@ -20,8 +19,6 @@ type reader struct {
 	Fleet
 	rules  []*Rule
 	groups map[string]map[string]hook
-	// deploying has, for each stack that has been read, whether it is being deployed.
-	deploying sync.Map
 	// posted is whether the last batch has left hints of its own in the inbox.
 	posted bool
 }
@@ -177,7 +174,6 @@ func (r *reader) prepare(ctx context.Context, j *job) error {
 	if r.waitsAgain(ctx, j, e, owner) {
 		j.circumstances.hookBegan = now
 	}
-	j.stackWaits = r.stackWaits(ctx, owner)
 	j.frees = j.desire.frees(owner)
 	j.submit = j.desire.apply(owner, j.circumstances)
 	if !j.submit && !owner.Open() {
@@ -235,6 +231,8 @@ func (j *job) tooEarly(e *entry, now time.Time) bool {
 	switch {
 	case j.seen == nil:
 		return false
+	case now.Sub(e.Terminating) < plan.Stale && !d.terminating() && !d.ended():
+		return true
 	case j.seen.state == "pending": // a rule's change must reach an instance that already has links
 		return forRule && !e.Serving.IsZero()
 	case d.tags[groupTag] != "" && d.lifecycle == "" && d.serving() && young && now.Sub(d.boot) < time.Hour:

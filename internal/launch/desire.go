@@ -20,9 +20,8 @@ type desire struct {
 	rules, all []*Rule
 	// parted are the rules that it has left, and that still answer its terminate hook.
 	parted []*Rule
-	// earlierHooks are the terminate hooks that rules named when they last matched it, by rule id.
-	// A group that is replaced keeps its own hook, whatever its successor's is called.
-	earlierHooks map[string]string
+	// earlierHooks are the terminate hooks that each rule has named while it matched it.
+	earlierHooks map[string][]string
 	// why is what keeps it from taking traffic, or "" if nothing does.
 	why string
 }

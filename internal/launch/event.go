@@ -22,6 +22,8 @@ type hint struct {
 	Hook bool `json:"Hook,omitempty"`
 	// HookBegan is when it did.
 	HookBegan time.Time `json:"HookBegan,omitzero"`
+	// Launched is whether Auto Scaling announced the end of a launch.
+	Launched bool `json:"Launched,omitempty"`
 	// Tags are the changed tags that rules care about; "" stands for one removed.
 	Tags map[string]string `json:"Tags,omitempty"`
 	// Tagged is when they changed.
@@ -74,7 +76,7 @@ func parseEvent(raw json.RawMessage, region string) (h hint, ok bool) {
 	case "aws.autoscaling EC2 Instance-launch Lifecycle Action", "aws.autoscaling EC2 Instance-terminate Lifecycle Action":
 		h = hint{Instance: detail.Member, Hook: true, HookBegan: event.Time}
 	case "aws.autoscaling EC2 Instance Launch Successful": // the only sign that a running instance has left a warm pool
-		h = hint{Instance: detail.Member}
+		h = hint{Instance: detail.Member, Launched: true}
 	case "aws.tag Tag Change on Resource":
 		h.Tags, h.Tagged = map[string]string{}, event.Time
 		for _, key := range detail.ChangedTags {
@@ -134,6 +136,8 @@ func (h hint) shown(i *instance) bool {
 		return i.waits() && i.tags[groupTag] != ""
 	case i.ended():
 		return true
+	case h.Launched:
+		return !cloud.Joining(i.lifecycle)
 	case h.State == "running":
 		return i.state == h.State && len(i.tags) > 0 // tags may come after the instance
 	case h.State != "":

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay-aws/belay/internal/cloud"
@@ -182,7 +183,11 @@ func (v *verdict) fail(ctx context.Context, id string, failure ledger.Failure) e
 	unfit, err := v.Clients.Unfit(ctx, v.Region, "", []string{id})
 	if err == nil && len(unfit) == 0 {
 		v.seen.State, v.seen.Reason = link.Broken, failure.Reason
-		if time.Since(failure.Since) < plan.Settle { // The read may be from before that.
+		lag := plan.Settle
+		if strings.Contains(failure.Reason, cloud.NameARunningOne) { // An earlier read has shown it ended.
+			lag = plan.Stale
+		}
+		if time.Since(failure.Since) < lag { // The read may be from before that.
 			v.seen.State = link.Pending
 		}
 	}

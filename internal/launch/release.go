@@ -102,7 +102,7 @@ func (d desire) bootstrap(o *ledger.Owner, now time.Time) (tags []link.Claim) {
 	}
 	for _, rule := range d.rules {
 		for _, c := range rule.claims(Ready, d.instance, now) {
-			if c.Parent.Kind == ready.Name && !rule.predatesReadyTag(d.instance) {
+			if c.Parent.Kind == ready.Name {
 				tags = append(tags, c)
 			}
 		}

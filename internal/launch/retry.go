@@ -39,11 +39,15 @@ func (f Fleet) retry(ctx context.Context) error {
 
 // frees reports whether an instance is about to give up something that only one can have.
 func (d desire) frees(o *ledger.Owner) bool {
-	return slices.ContainsFunc(o.Held, func(c link.Claim) bool {
-		exclusive := c.Value != "" && !c.Verify
-		stays := d.serving() && slices.Contains(d.ruleIDs(), c.Group)
-		return exclusive && !stays && o.Notes[stampNote] != d.stamp()
-	})
+	if o.Notes[stampNote] == d.stamp() {
+		return false
+	}
+	keepsAll := map[string]bool{}
+	for _, rule := range d.rules {
+		_, lost := d.compareLinks(o, rule)
+		keepsAll[rule.ID] = d.serving() && !lost
+	}
+	return slices.ContainsFunc(o.Held, func(c link.Claim) bool { return c.Value != "" && !c.Verify && !keepsAll[c.Group] })
 }
 
 // passOn tells the failed launches that wait for a volume, interface, address or

@@ -14,6 +14,7 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/ledger"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 	"github.com/belay-aws/belay/internal/store"
 )
 
@@ -31,8 +32,8 @@ type entry struct {
 	Former []string `json:"Former,omitempty"`
 	// Parted are those of its earlier rules that still answer its terminate hook.
 	Parted []string `json:"Parted,omitempty"`
-	// Hooks are the terminate hooks that its rules named when they last matched it, by rule id.
-	Hooks map[string]string `json:"Hooks,omitempty"`
+	// Hooks are the terminate hooks that each of its rules has named while it matched it.
+	Hooks map[string][]string `json:"Hooks,omitempty"`
 	// Probed is when Auto Scaling was last asked whether it is back at a launch hook.
 	Probed time.Time `json:"Probed,omitzero"`
 	// Lost are the rules that it left when Stamp last changed.
@@ -47,6 +48,8 @@ type entry struct {
 	Starting time.Time `json:"Starting,omitzero"`
 	// Group is the Auto Scaling group that it has been seen in, if any.
 	Group string `json:"Group,omitempty"`
+	// Terminating is when its group was first seen to be getting rid of it.
+	Terminating time.Time `json:"Terminating,omitzero"`
 	// Doomed is the boot that a Spot interruption is ending.
 	Doomed time.Time `json:"Doomed,omitzero"`
 	// Ended is whether it is known to be gone for good.
@@ -105,10 +108,16 @@ func (e *entry) update(d desire, now time.Time) {
 	if d.joining() {
 		e.Starting = d.boot
 	}
-	e.Parted, e.Hooks = nil, map[string]string{}
+	if d.terminating() {
+		e.Terminating = plan.Earliest(e.Terminating, now)
+	} else {
+		e.Terminating = time.Time{}
+	}
+	e.Parted, e.Hooks = nil, map[string][]string{}
 	for _, rule := range d.rules {
 		if rule.TerminateHook != "" {
-			e.Hooks[rule.ID] = rule.TerminateHook
+			names := append(slices.Clone(d.earlierHooks[rule.ID]), rule.TerminateHook)
+			e.Hooks[rule.ID] = slices.Compact(slices.Sorted(slices.Values(names)))
 		}
 	}
 	for _, rule := range d.parted {

@@ -240,7 +240,8 @@ func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
 	const newborn = 5 * time.Minute
 	fill := func(text string) string { return strings.ReplaceAll(text, Instance, i.id) }
 	claims := slices.Clone(r.Stages[stage])
-	if i.tags[r.ReadyTag] == "" && !i.waits() && r.predatesReadyTag(i) {
+	// One that had finished starting before anyone asked will never set the tag.
+	if i.tags[r.ReadyTag] == "" && i.boot.Add(r.Timeout).Before(r.ReadySince) {
 		claims = slices.DeleteFunc(claims, func(c link.Claim) bool { return c.Parent.Kind == ready.Name })
 	}
 	for n := range claims {
@@ -260,9 +261,6 @@ func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
 	}
 	return claims
 }
-
-// predatesReadyTag reports whether an instance had finished starting before anyone asked for the tag, and so will never set it.
-func (r *Rule) predatesReadyTag(i *instance) bool { return i.boot.Add(r.Timeout).Before(r.ReadySince) }
 
 // plugged marks the claims that an instance keeps while it is stopped.
 const plugged = "plugged "

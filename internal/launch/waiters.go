@@ -28,11 +28,24 @@ func (d desire) hookNames() (names []string) {
 	}
 	for _, rule := range d.parted {
 		if d.lifecycle != launching {
-			names = append(names, rule.TerminateHook, d.earlierHooks[rule.ID])
+			names = append(names, rule.TerminateHook)
 		}
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// hooksToAnswer is hookNames for a group whose hooks are known. One that lacks a
+// rule's terminate hook is being replaced, and still has the hook that the rule named before.
+func (d desire) hooksToAnswer(hooks map[string]hook) []string {
+	names := d.hookNames()
+	for _, rule := range slices.Concat(d.rules, d.parted) {
+		if _, exists := hooks[rule.TerminateHook]; !exists && slices.Contains(names, rule.TerminateHook) {
+			names = append(names, d.earlierHooks[rule.ID]...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // The lifecycle states in which a launch hook waits.
@@ -59,7 +72,7 @@ func answeredAt(o *ledger.Owner, key string) (at time.Time) {
 // waiters returns who is owed an answer about the instance and has not had it.
 func (d desire) waiters(o *ledger.Owner, c circumstances) (waiters []link.Waiter) {
 	bootstrapping := len(d.bootstrap(o, time.Now())) > 0 // So it is new, and meets no terminate hook.
-	for _, name := range d.hookNames() {
+	for _, name := range d.hooksToAnswer(c.hooks) {
 		key := d.hookKey(name, c)
 		last := answeredAt(o, key)
 		// It may have been on standby between two reads, and have come back to the hook.
@@ -115,7 +128,7 @@ func (d desire) misnamedHook(hooks map[string]hook) string {
 	if d.lifecycle == enteringPool { // There is no telling which sort of hook is waiting.
 		return ""
 	}
-	named := d.hookNames()
+	named := d.hooksToAnswer(hooks)
 	missing := slices.DeleteFunc(slices.Clone(named), func(name string) bool { _, exists := hooks[name]; return exists })
 	var unanswered []string
 	for _, name := range slices.Sorted(maps.Keys(hooks)) {

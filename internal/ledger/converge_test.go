@@ -113,6 +113,7 @@ func TestALaunchThatFails(t *testing.T) {
 func TestTheRetriesOfALaunch(t *testing.T) {
 	promises{
 		"back off to five minutes, and never end": func(s *story) {
+			s.wait(s.now.Truncate(5 * time.Minute).Add(8 * time.Minute).Sub(s.now)) // The slow tries fall on multiples of five minutes.
 			s.failsOn(web, launch(web))
 			for _, minutes := range append([]time.Duration{1, 2, 4}, slices.Repeat([]time.Duration{5}, 100)...) {
 				s.wait((minutes - 1) * time.Minute)

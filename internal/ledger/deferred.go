@@ -13,15 +13,25 @@ import (
 // longestPause is the longest that a rolling update waits for a signal.
 const longestPause = time.Hour
 
-// Extend gives a launch's stages until a later time, for as long as a stack may
-// wait. It reports whether that has changed anything.
-func (o *Owner) Extend(until time.Time) bool {
-	r := o.Request
-	if !r.Making() || !until.After(r.MakeBy) || r.MakeBy.Sub(r.Began) > longestPause {
-		return false
+// WaitingStack returns the stack, if any, that decides how long a launch's hook may wait.
+// A hook cannot be deferred as a signal can, so its launch is extended instead.
+func (r *Request) WaitingStack() string {
+	if !r.Making() || len(r.Hooks()) == 0 || r.MakeBy.Sub(r.Began) > longestPause {
+		return ""
 	}
-	r.postpone(until.Sub(r.MakeBy))
-	return true
+	for _, w := range r.Waiters {
+		if w.Signal != nil && w.Signal.Patient {
+			return w.Signal.Stack
+		}
+	}
+	return ""
+}
+
+// Extend gives a launch that a stack waits for until at least some time.
+func (o *Owner) Extend(until time.Time) {
+	if r := o.Request; r.WaitingStack() != "" && until.After(r.MakeBy) {
+		r.postpone(until.Sub(r.MakeBy))
+	}
 }
 
 // deferSignals takes the patient signals out of a launch that has run out of time.

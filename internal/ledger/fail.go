@@ -62,18 +62,27 @@ func (o *Owner) abandon() {
 // revert is the Action of a request that goes back to an owner's earlier claims.
 const revert = "revert"
 
-// holdEarlier keeps the claims of a revert that has been cut short, beside the failed update's.
+// holdEarlier keeps the claims of a revert that has been cut short. The failed
+// update's stay beside them for now, and are still to go as in a rollback.
 func (o *Owner) holdEarlier() {
-	held := map[plan.Identity]bool{}
-	for _, c := range o.Held {
-		held[plan.Identify(c)] = true
+	earlier := map[plan.Identity]bool{}
+	for _, c := range o.Request.exposed() {
+		earlier[plan.Identify(c)] = true
+	}
+	held := slices.Clone(o.Held)
+	for i, c := range held {
+		if !earlier[plan.Identify(c)] {
+			held[i].Cause = link.RolledBack
+		}
+		delete(earlier, plan.Identify(c))
 	}
 	for _, c := range o.Request.exposed() {
-		if !held[plan.Identify(c)] {
+		if earlier[plan.Identify(c)] {
 			c.Unmet = true
-			o.Held = append(o.Held, c)
+			held = append(held, c)
 		}
 	}
+	o.Held = held
 }
 
 func (r *Request) noteFailures(failures map[string][]string) {

@@ -14,6 +14,9 @@ import (
 func (o *Owner) Begin(r Request, superseded string, now time.Time) {
 	o.Unpark(r.ID)
 	if old := o.Request; old != nil {
+		if len(old.Hooks()) > 0 && len(r.Hooks()) > 0 { // Their heartbeats keep their times.
+			r.HooksSince = plan.Earliest(old.HooksSince, old.Began)
+		}
 		old.Waiters = slices.DeleteFunc(old.Waiters, func(w link.Waiter) bool {
 			return slices.ContainsFunc(r.Waiters, w.Same)
 		})

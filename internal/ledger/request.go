@@ -44,7 +44,10 @@ type Request struct {
 	// Basis is a digest of the properties that the claims were made from, if any.
 	Basis string `json:"Basis,omitempty"`
 
-	// The next five are for launches.
+	// The next six are for launches.
+
+	// HooksSince is when its hooks began to wait on an earlier request, if they did.
+	HooksSince time.Time `json:"HooksSince,omitzero"`
 
 	// Continue lists the rules whose failure still lets the waiters go on.
 	Continue []string `json:"Continue,omitempty"`

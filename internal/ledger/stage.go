@@ -157,7 +157,7 @@ func (o *Owner) giveUp(next []link.Claim) (kept []string) {
 		if stays[id] {
 			continue
 		}
-		if !o.converges() && len(o.Request.Departures) > 0 {
+		if !o.converges() && len(o.Request.Departures) > 0 && c.Cause != link.RolledBack {
 			o.Dropped = append(o.Dropped, c.Slot)
 		}
 		o.Loose = appendNew(o.Loose, c.Parent)

@@ -18,6 +18,7 @@ func (o *Owner) Ticket() plan.Ticket {
 	ticket.Making, ticket.Began, ticket.Entered = r.Making(), r.Began, o.Entered
 	ticket.Due, ticket.Lost, ticket.Slack = r.Due(), r.Lost, r.slack()
 	ticket.Spare, ticket.Shared = r.Spare, r.shared()
+	ticket.BeatFrom = r.HooksSince
 	for _, hook := range r.Hooks() {
 		if ticket.Beat == 0 || hook.Heartbeat < ticket.Beat {
 			ticket.Beat = hook.Heartbeat

@@ -108,7 +108,9 @@ func (s *slot) drain() Status {
 func (s *slot) draining() Status {
 	end := s.At.Add(s.book.Drain)
 	if !end.After(s.at) {
-		return s.waiting(s.seen.Reason)
+		status := s.waiting(s.seen.Reason)
+		status.Excused = s.at.Before(end.Add(Stale)) // The read may be from before the end.
+		return status
 	}
 	if s.traits.DrainsEarly {
 		end = Earliest(end, s.at.Add(max(time.Second, s.at.Sub(s.At))))

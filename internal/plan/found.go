@@ -85,7 +85,7 @@ func (s *slot) leaveToGroup() (status Status, decided bool) {
 	}
 	registrar := s.around.Registrars[s.name]
 	group := registrar.Group
-	if group == "" || s.Paused {
+	if group == "" || s.Paused && !s.outlasted() { // Only a later read shows that the group has registered it again.
 		return Status{}, false
 	}
 	if registrar.Joining && s.Ours {

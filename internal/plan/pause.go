@@ -17,9 +17,6 @@ func (s *slot) pause(winner *Stake) Status {
 	if replaced != nil && replaced.Cause == link.Replaced && winner == nil && s.Paused {
 		s.FoundBy, s.Evicting = replaced.owner, true // It is not to be put back.
 	}
-	if s.Paused {
-		return s.drain()
-	}
 	// The instance is going whatever becomes of this, so an outage of Auto Scaling does not hold the drain up.
 	if s.departing() && s.around.Problem == nil {
 		if status, decided := s.leaveToGroup(); decided && !status.Lingers {
@@ -27,6 +24,8 @@ func (s *slot) pause(winner *Stake) Status {
 		}
 	}
 	switch {
+	case s.Paused:
+		return s.drain()
 	case s.seen.State == link.Leaving && s.traits.Members():
 		return s.drainedByOthers()
 	case !s.seen.State.Present() && s.removalOver():

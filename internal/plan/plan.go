@@ -127,8 +127,7 @@ func (s *slot) tracked() link.Tracked {
 // Plan brings the book's statuses up to date with a read, and returns what to do next.
 func (b *Book) Plan(traits link.Traits, read Read) Plan {
 	var plan Plan
-	slots := b.slots()
-	wasExcused, hadPassed := b.waitingEntries((*Entry).excused), b.waitingEntries((*Entry).passed)
+	slots, wasExcused := b.slots(), b.excusedEntries()
 	var departed []*Stake
 	for _, s := range slots {
 		s.seen, s.at, s.around, s.traits, s.plan = read.Slots[s.name], read.At, &read.Surroundings, traits, &plan
@@ -149,7 +148,7 @@ func (b *Book) Plan(traits link.Traits, read Read) Plan {
 		s.prune()
 	}
 	plan.Poll = plan.Poll || len(plan.Writes) > 0
-	b.keepTime(read.At, wasExcused, hadPassed, &plan)
+	b.keepTime(read.At, wasExcused, &plan)
 	if traits.Members() && read.Slots != nil {
 		b.Others = nil
 		for name, seen := range read.Slots {

@@ -25,6 +25,8 @@ type Ticket struct {
 	Shared bool `json:"Shared,omitempty"`
 	// Beat is how often the request's hooks need a heartbeat, if it has any.
 	Beat time.Duration `json:"Beat,omitempty"`
+	// BeatFrom is when they began to wait, if that was before the request began.
+	BeatFrom time.Time `json:"BeatFrom,omitzero"`
 }
 
 // Deadline returns when a read may first find the step late, if ever.
@@ -80,33 +82,31 @@ func (e *Entry) passed() bool {
 	return !slices.ContainsFunc(e.Leaving, func(s *Stake) bool { return !s.Status.Passed })
 }
 
-// waitingEntries returns the entries with a deadline that are in some state.
-func (b *Book) waitingEntries(is func(*Entry) bool) map[*Entry]bool {
-	entries := map[*Entry]bool{}
+// excusedEntries returns the waiting entries that are excused as things stand.
+func (b *Book) excusedEntries() map[*Entry]bool {
+	excused := map[*Entry]bool{}
 	for _, entry := range b.Entries {
-		if !entry.Due.IsZero() && is(entry) {
-			entries[entry] = true
+		if !entry.Due.IsZero() && entry.excused() {
+			excused[entry] = true
 		}
 	}
-	return entries
+	return excused
 }
 
 // keepTime stops each waiting step's clock for as long as Belay was cut off:
 // while this read was overdue, or while a write or a report could not be made.
-func (b *Book) keepTime(at time.Time, wasExcused, hadPassed map[*Entry]bool, plan *Plan) {
-	awaited := false
+func (b *Book) keepTime(at time.Time, wasExcused map[*Entry]bool, plan *Plan) {
+	awaited, unreported := false, false
 	for _, entry := range b.Entries {
 		if entry.Due.IsZero() {
 			continue
 		}
-		awaited = true
+		awaited, unreported = true, unreported || entry.passed()
 		switch {
 		case entry.FirstRead.IsZero():
 			entry.FirstRead = at
 			entry.Lost += overdueBy(entry.Entered, at)
-		case hadPassed[entry]:
-			entry.Lost += overdueBy(b.ReadAt, at)
-		case wasExcused[entry] && entry.excused():
+		case wasExcused[entry]:
 			entry.Lost += at.Sub(b.ReadAt)
 		default:
 			entry.Lost += overdueBy(b.ReadDue, at)
@@ -117,7 +117,7 @@ func (b *Book) keepTime(at time.Time, wasExcused, hadPassed map[*Entry]bool, pla
 		b.ReadAt = at
 		b.ReadDue = Earliest(plan.Due, b.NextDeadline())
 	}
-	if awaited && plan.Poll {
+	if awaited && plan.Poll || unreported {
 		b.ReadDue = at
 	}
 }
@@ -144,12 +144,13 @@ func overdueBy(due, at time.Time) time.Duration {
 }
 
 // NextBeat returns the first heartbeat after a time, if any. They fall at fixed
-// steps from the request's start, so none has to be recorded.
+// steps from the start of the hooks' wait, so none has to be recorded.
 func (t Ticket) NextBeat(after time.Time) time.Time {
 	if t.Beat <= 0 {
 		return time.Time{}
 	}
-	return t.Began.Add(max(0, after.Sub(t.Began)).Truncate(t.Beat) + t.Beat)
+	from := Earliest(t.BeatFrom, t.Began)
+	return from.Add(max(0, after.Sub(from)).Truncate(t.Beat) + t.Beat)
 }
 
 // BeatsIn reports whether a heartbeat falls after one time and by another.

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,9 +55,24 @@ func TestAHookIsAnsweredAfterABriefStandbyWhoseEventsAreLost(t *testing.T) {
 }
 
 func TestAReplacedGroupsTerminateHookIsAnsweredUnderItsOwnName(t *testing.T) {
+	t.Run("it leaves the rule", func(t *testing.T) {
+		replaceHookedGroup(t, func(_ *sim.World, group string) sim.Props { return matchOnGroup(group) })
+	})
+	t.Run("it still matches", func(t *testing.T) {
+		replaceHookedGroup(t, func(w *sim.World, _ string) sim.Props {
+			for _, id := range slices.Concat(w.Home.GroupMembers("blue"), w.Home.GroupMembers("green")) {
+				strangerDid(w, w.Home.Tag(id, "role", "web"))
+			}
+			return matchOnRole(w, "web")
+		})
+	})
+}
+
+func replaceHookedGroup(t *testing.T, match func(w *sim.World, group string) sim.Props) {
+	t.Helper()
 	onBoth(t, sim.Options{}, 30*time.Second, func(w *sim.World, b balancer) {
 		rule := func(group string) sim.Resource {
-			return fleetRule(w, with(matchOnGroup(group), sim.Props{"TerminateHook": "leave-" + group}), b.entry())
+			return fleetRule(w, with(match(w, group), sim.Props{"TerminateHook": "leave-" + group}), b.entry())
 		}
 		blue := groupOf(w, "blue", 1, account.Hook{Name: "leave-blue", Terminate: true})
 		groupOf(w, "green", 1, account.Hook{Name: "leave-green", Terminate: true})

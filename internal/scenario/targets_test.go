@@ -265,7 +265,7 @@ func TestARollbackWarnsOfBadHealthAndOfMembersThatAreGone(t *testing.T) {
 		says(w, r.Requests[1].Await().Attr("Warnings"), ids[0], "terminated", ids[1])
 		b.is(account.Failing, ids[1])
 		b.is(account.Healthy, ids[2])
-		w.Home.SetFailing(ids[1], false)
+		recovered(w, ids[1])
 		w.Sleep(6 * time.Minute)
 		b.is(account.Absent, ids[2])
 	})

@@ -46,6 +46,7 @@ func matches(event events.EventBridgeEvent) bool {
 	case "aws.tag Tag Change on Resource":
 		return detail.Service == "ec2" && detail.ResourceType == "instance"
 	case "aws.ec2 EC2 Spot Instance Interruption Warning",
+		"aws.autoscaling EC2 Instance Launch Successful",
 		"aws.autoscaling EC2 Instance-launch Lifecycle Action",
 		"aws.autoscaling EC2 Instance-terminate Lifecycle Action":
 		return true

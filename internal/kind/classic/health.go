@@ -51,14 +51,18 @@ func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tra
 	var stale []string
 	listed := lists(balancer)
 	for _, l := range links {
-		if unreported(l) && listed[l.Slot] {
-			stale = append(stale, l.Slot)
+		if !unreported(l) || !listed[l.Slot] {
+			continue
+		}
+		stale = append(stale, l.Slot)
+		if l.Removing && l.Ours { // It is not gone while it is listed, whatever EC2 says.
+			view.Slots[l.Slot] = link.Seen{State: link.Pending, Reason: "the load balancer still lists it"}
 		}
 	}
 	unfit, err := k.Clients.Unfit(ctx, parent.Region, "", stale)
 	for _, id := range stale {
 		// Any other instance has just come or gone, and one of the two reads lags.
-		if problem, ok := unfit[id]; ok && problem.Outlook != link.Curable {
+		if problem, ok := unfit[id]; ok && (problem.Outlook != link.Curable || problem.Excused) {
 			view.Slots[id] = cloud.Ailing(problem)
 		}
 	}
@@ -92,7 +96,7 @@ func read(state types.InstanceState) link.Seen {
 	case has("not configured to route traffic"):
 		return link.Seen{State: link.Blocked, Reason: reason + ": add a subnet in the instance's zone to the load balancer, or set WaitFor: registered"}
 	case has("terminated state"):
-		return link.Seen{State: link.Broken, Fatal: true, Halted: true, Reason: reason + ": name an instance that is running"}
+		return link.Seen{State: link.Broken, Fatal: true, Halted: true, Reason: reason + ": " + cloud.NameARunningOne}
 	case has("stopped state"):
 		return link.Seen{State: link.Blocked, Halted: true, Reason: reason + ": start it"}
 	case has("Disable Availability Zone"), has("transient error"):

@@ -73,7 +73,7 @@ func (k Kind) explainVanished(ctx context.Context, region string, links []link.T
 		case unread[id] != nil: // It is no drift until EC2 says that the instance is still there.
 			view.Slots[slots[i]] = link.Seen{Halted: true, Reason: "it is not registered, and EC2 cannot say whether the instance has been terminated"}
 		case !known || cloud.Ended(instance):
-			view.Slots[slots[i]] = link.Seen{Halted: true, Reason: "the instance has been terminated: name one that is running"}
+			view.Slots[slots[i]] = link.Seen{Halted: true, Reason: "the instance has been terminated: " + cloud.NameARunningOne}
 		}
 	}
 	return err

@@ -120,7 +120,10 @@ func (r *Region) DeleteGroup(name string) {
 func (r *Region) ScaleOut(name string, n int) []string {
 	defer r.scale("ScaleOut")()
 	g := must(r.group(name))
-	warm := without(g.members, func(m *groupMember) bool { return m.state != "Warmed:Stopped" && m.state != "Warmed:Running" })
+	warm := without(g.members, func(m *groupMember) bool {
+		ended := r.state(m.id) == shuttingDown || r.state(m.id) == terminated
+		return ended || m.state != "Warmed:Stopped" && m.state != "Warmed:Running"
+	})
 	return times(n, func(i int) string {
 		if i >= len(warm) {
 			return g.launch(placeGroup)

@@ -62,10 +62,7 @@ func (r *record) comeback(added account.Change, removed time.Time) origin {
 // an update dropped it or its instance left. A group's members are the group's.
 func (c *checker) checkFound(removal, added account.Change) {
 	before := removal.At.Add(-time.Nanosecond)
-	// One that Belay has drained for a Spot warning is kept out, whoever registers it again.
-	warned, hasWarning := c.warnings[serverOf(removal.Link)]
-	keptOut := hasWarning && c.changed(removal.Link, warned, before, removedByBelay)
-	if !keptOut && c.groupHas(removal.Link, removal.At.Add(-c.slack(removal.At)), before) {
+	if c.groupHas(removal.Link, removal.At.Add(-c.slack(removal.At)), before) {
 		c.flag(3, removal.At, "%s was its Auto Scaling group's to remove", describe(removal.Link))
 	}
 	if c.origin(removal.Link, before) != found {
@@ -90,10 +87,8 @@ func (c *checker) checkReturned(link account.Link) {
 	if !byBelay(last) || last.New != "" || c.origin(link, c.end) != found || c.departed(w, c.end) || c.recreated(w, c.built, c.end) {
 		return
 	}
-	retagged := slices.ContainsFunc([]int{blueFleet, groupFleet}, func(fleet int) bool {
-		tag := account.Link{Region: link.Region, Kind: account.KindTag, Parent: w.server, Member: fleetTags[fleet].key}
-		return c.changed(tag, c.built, c.end, func(change account.Change) bool { return change.Old != "" || fleet == blueFleet })
-	})
+	retagged := len(c.changes[account.Link{Region: link.Region, Kind: account.KindTag, Parent: w.server, Member: fleetTags[blueFleet].key}]) > 0
+	retagged = retagged || c.lifecycle(w.server, c.end) == "Detached" // It has lost its group's tag.
 	if !retagged && !slices.ContainsFunc(c.asks, func(a *ask) bool { return c.mayDrop(a, link) && !a.undone() }) {
 		c.flag(3, c.end, "%s was there before, and has not come back", w)
 	}

@@ -174,7 +174,10 @@ func (c *checker) checkWanted(change, before account.Change) {
 	handedBack := len(c.claimants(change.Link, anyValue, from, change.At)) > len(claimants)
 	// A link that has been reported missing may be made when that becomes possible.
 	active := func(a *ask) bool {
-		return a.Repair || a.Replace && handedBack || !a.answered.Before(from) || a.warned() || a.isRule() && c.relaunched(serverOf(change.Link), change.At)
+		undoing := slices.ContainsFunc(a.later, func(e *ask) bool { // A failed update is undone as its rollback would do it.
+			return !e.reply.OK() && !e.answered.Before(from) && e.Sent.Before(change.At)
+		})
+		return undoing || a.Repair || a.Replace && handedBack || !a.answered.Before(from) || a.warned() || a.isRule() && c.relaunched(serverOf(change.Link), change.At)
 	}
 	switch {
 	case c.restored(change):

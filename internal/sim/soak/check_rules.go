@@ -54,6 +54,9 @@ func (c *checker) checkRuleHeld(base *ask, removal, added account.Change) {
 	if c.recreated(c.ruleWant(base, server), from.Add(-driftTime), removal.At) && len(c.claimants(removal.Link, registered, added.At, added.At)) > 1 {
 		return // Another owner made the link, on a load balancer that the rule may not have found again yet.
 	}
+	if base.ReadyTag && c.booted(server, from).After(c.built) && !c.saidReady(server, from) {
+		return // Another rule made the link, which this one is not to ask for yet.
+	}
 	guarantee := 4
 	if c.unwell(server, from, removal.At) {
 		guarantee = 11

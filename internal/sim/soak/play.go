@@ -92,10 +92,10 @@ func play(t *testing.T, h History, quiet bool) (outcome Outcome) {
 		if p.lists("open") && h.hasRule() {
 			p.wakeAll()
 		}
-		if p.lists("idle") {
+		if p.lists(parentShelves...) {
 			w.Sleep(driftTime)
 		}
-		if p.lists("idle") && h.hasRule() {
+		if p.lists(parentShelves...) && h.hasRule() {
 			p.wakeAll()
 			w.Sleep(driftTime)
 		}
@@ -151,9 +151,12 @@ func (p *player) hookWaits() bool {
 	})
 }
 
-// lists reports whether the ledger has anything on a shelf.
-func (p *player) lists(shelf string) bool {
-	return slices.ContainsFunc(p.w.Ledger.Items(), func(i store.Item) bool { return i.Shelf == shelf })
+// parentShelves are where the ledger lists a parent that still has links or work.
+var parentShelves = []string{"idle", "busy", "asleep"}
+
+// lists reports whether the ledger has anything on some shelves.
+func (p *player) lists(shelves ...string) bool {
+	return slices.ContainsFunc(p.w.Ledger.Items(), func(i store.Item) bool { return slices.Contains(shelves, i.Shelf) })
 }
 
 // lastUpset returns when something last happened that only a sweep may notice.

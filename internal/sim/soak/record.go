@@ -153,9 +153,15 @@ func (a *ask) postpones() bool {
 	hadGroup := slices.ContainsFunc(a.earlier, func(e *ask) bool { return e.Group })
 	// What a rollback has put off may outlast the updates that follow it. With
 	// rollback off, it is those updates that undo a failed one.
-	undone := func(e *ask) bool { return e.rollback() && e.warned() || e.forward() && !e.reply.OK() }
+	undone := func(e *ask) bool { return e.rollback() && e.warned() || e.leftToUndo(a) }
 	rolledBack := a.rollback() || !a.deletes() && slices.ContainsFunc(a.earlier, undone)
 	return a.warned() && (hadGroup || rolledBack && (a.Kind == Targets || a.hasFleet()))
+}
+
+// leftToUndo reports whether an update failed, and neither a rollback nor a plain success came before a later request.
+func (a *ask) leftToUndo(by *ask) bool {
+	between := a.later[:slices.Index(a.later, by)]
+	return a.forward() && !a.reply.OK() && !slices.ContainsFunc(between, func(e *ask) bool { return e.rollback() || e.reply.OK() && !e.warned() })
 }
 
 func (r *record) allDeleted() bool {

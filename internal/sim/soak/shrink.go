@@ -17,13 +17,21 @@ func Shrink(h History, fails func(History) bool) History {
 			if !simplify(&candidate, n) {
 				break
 			}
-			if fails(candidate) {
+			if candidate.possible() && fails(candidate) {
 				h, smaller = candidate, true
 				n--
 			}
 		}
 	}
 	return h
+}
+
+// possible reports whether the stage has what each of a history's resources needs.
+func (h History) possible() bool {
+	impossible := func(r Resource) bool {
+		return r.ReadyTag && h.ReadyAfter == 0 || (r.Kind == Sharer || r.Kind == SharerRule) && !h.MultiAttach
+	}
+	return !slices.ContainsFunc(h.Steps, func(s Step) bool { return slices.ContainsFunc(s.Template, impossible) })
 }
 
 func (h History) clone() (twin History) {
