@@ -59,11 +59,11 @@ func (h *Handler) Handle(ctx context.Context, raw json.RawMessage) error {
 		request, err = h.prepare(work, e, t)
 		return err
 	})
+	attempt := attempt{Handler: h, event: e, raw: raw, limit: t.limit}
 	if unheeded, ok := errors.AsType[unheeded](refusal); ok {
-		return h.dismiss(ctx, work, e, unheeded.failure)
+		return attempt.dismiss(ctx, work, unheeded.failure)
 	}
 	request.ID, request.Action, request.Waiters = e.RequestID, string(e.RequestType), []link.Waiter{e.waiter()}
-	attempt := attempt{Handler: h, event: e, raw: raw, limit: t.limit}
 	if refusal != nil && cloud.Explain(refusal).Excused {
 		refusal = cloud.Explain(refusal).Within(link.OwnerName(e.owner()))
 	}

@@ -26,9 +26,12 @@ func digest(properties map[string]any) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
-// goesForward reports whether an Update moves on from the last request to
-// something new. Such an Update is no rollback, whatever the stack's status.
+// goesForward reports whether a request moves on from the last one to something
+// new. It is then no rollback, whatever the stack's status.
 func (e event) goesForward(o *ledger.Owner) bool {
+	if e.RequestType == cfn.RequestCreate {
+		return true
+	}
 	return e.RequestType == cfn.RequestUpdate &&
 		digest(e.OldResourceProperties) == o.Notes[askedNote] && digest(e.ResourceProperties) != o.Notes[undoNote]
 }

@@ -154,18 +154,18 @@ func (h *Handler) awaitOperation(ctx context.Context, e event) (status stackStat
 
 // dismiss answers a request that is not acted on. A failure is stored, so that
 // a copy of the request gets no other verdict once its stack is busy again.
-func (h *Handler) dismiss(ctx, work context.Context, e event, failure error) error {
+func (a attempt) dismiss(ctx, work context.Context, failure error) error {
 	answered := false
-	err := h.Engine.Submit(work, []string{e.owner()}, func(o *ledger.Owner) {
-		answered = o.Knows(e.RequestID)
-		o.Unpark(e.RequestID)
-		if failure != nil && !answered {
-			o.Refuse(ledger.Request{ID: e.RequestID, Action: string(e.RequestType), Waiters: []link.Waiter{e.waiter()}}, failure.Error(), time.Now())
-			answered = true
+	refuse := func(o *ledger.Owner) {
+		answered = o.Knows(a.RequestID) || failure != nil
+		o.Unpark(a.RequestID)
+		if failure != nil && !o.Knows(a.RequestID) {
+			o.Refuse(ledger.Request{ID: a.RequestID, Action: string(a.RequestType), Waiters: []link.Waiter{a.waiter()}}, failure.Error(), time.Now())
 		}
-	})
-	if err == nil && answered {
-		return nil
 	}
-	return h.answer(ctx, e, failure)
+	unstored := cloud.Retry(work, time.Minute, func() error { return a.Engine.Submit(work, []string{a.owner()}, refuse) })
+	if again, err := a.again(ctx, unstored); again || unstored == nil && answered {
+		return err
+	}
+	return a.answer(ctx, a.event, failure)
 }

@@ -58,6 +58,7 @@ func (d desire) terms(o *ledger.Owner, parent link.Parent, ruleID string) link.D
 	case d.leftByItself(o, rule):
 		terms.Cause, terms.Vital = link.Departed, rule.shares(parent)
 	case !rule.uses(parent): // The rule has dropped the whole load balancer.
+	case rule.Action == Create: // The link is left over from a Create that has failed.
 	case rule.undoes():
 		terms.Cause, terms.HealthyBefore = link.RolledBack, rule.HealthyBefore[parent.Key()]
 	default:

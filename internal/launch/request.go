@@ -131,7 +131,8 @@ func (d desire) onlyRetries(o *ledger.Owner) (failed bool) {
 		revision, noted := o.Notes[revisionNote+rule.ID]
 		revised := noted && revision != digest(rule.Revision)
 		_, failing := o.Failing[rule.ID]
-		if gained || !failing && (lost || revised) {
+		underWay := o.Request.Making() && o.Request.Action != ledger.Retry // Its launch is not to become a mere look.
+		if gained || !failing && (lost || revised || underWay) {
 			return false
 		}
 		failed = failed || failing

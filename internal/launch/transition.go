@@ -39,7 +39,8 @@ func (f Fleet) transition(ctx context.Context, change Change, rule *Rule, needs 
 	beside := *rule
 	beside.Outgoing = stored.Value.outgoingFor(rule)
 	beside.Retaining = change.Action == Update && rule.asksMoreThan(&stored.Value) && stored.Value.asksMoreThan(rule)
-	if beside.Outgoing == nil && !beside.Retaining {
+	// What a Create finds stored is left over from one that has failed.
+	if change.Action == Create || beside.Outgoing == nil && !beside.Retaining {
 		return [][]link.Claim{{final}}, nil, nil
 	}
 	if beside.Outgoing != nil {
@@ -115,7 +116,7 @@ func (f Fleet) vetMatch(ctx context.Context, change Change, rule, stored *Rule) 
 	if change.Action == Rollback {
 		return Rollback, nil, nil
 	}
-	waiting := stored.Outgoing != nil && stored.Match.digest() == rule.Match.digest() && stored.Action != Update
+	waiting := stored.Outgoing != nil && stored.Match.digest() == rule.Match.digest() && stored.Action != Update && stored.Action != Fallback
 	if waiting && !rule.asksMoreThan(stored) && !rule.KeepHealthy.Off() {
 		return Await, nil, nil // An earlier request has accepted this Match, and it is still waiting.
 	}

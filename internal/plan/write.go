@@ -23,7 +23,7 @@ func (s *slot) write(w Write, urgent bool) Status {
 		switch {
 		case p.Outlook.Final():
 			status.Outlook = p.Outlook
-		case p.Outlook == link.Doubtful && s.doubtedFor(s.patience()):
+		case p.Outlook == link.Doubtful && s.doubtedFor(s.patience()) && s.lastTry().Sub(s.Doubted) >= s.patience():
 			status.Outlook = link.Missing
 		}
 	}
@@ -39,6 +39,9 @@ func (s *slot) write(w Write, urgent bool) Status {
 	}
 	return status
 }
+
+// lastTry returns when the write that has a Problem was last made.
+func (r *Record) lastTry() time.Time { return r.Retry.Add(-backoff(r.Tries, Result{Problem: r.Problem})) }
 
 // patience is how long a problem that a stale read could explain is borne.
 func (s *slot) patience() time.Duration {

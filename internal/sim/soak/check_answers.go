@@ -116,7 +116,8 @@ func (a *ask) releases() bool {
 // verdictFrom returns the earliest that a request may have judged its new links.
 // One that removes old links must do so first, and answers after their drain.
 func (r *record) verdictFrom(a *ask) time.Time {
-	if a.releases() {
+	madeAnew := a.hasBalancer() && len(a.earlier) > 0 && r.recreated(r.ruleWant(a, ""), a.earlier[0].Sent.Add(-r.blind), a.Sent)
+	if a.releases() || madeAnew {
 		return a.Sent
 	}
 	return latest(a.Sent, r.decided(a.answered))
@@ -194,7 +195,7 @@ func (c *checker) checkCause(a *ask) {
 		c.flag(1, a.answered, "the rollback %s failed: %s", a, a.reply.Reason)
 	case strings.Contains(a.reply.Reason, "KeepHealthy") && c.mayRefuse(a):
 		c.Tally["updates that KeepHealthy refused"]++
-	case (a.Kind == Targets || a.isRule()) && c.recreated(c.ruleWant(a, ""), a.Sent.Add(-c.blind), a.answered):
+	case a.hasBalancer() && c.recreated(c.ruleWant(a, ""), a.Sent.Add(-c.blind), a.answered):
 	case a.isRule() && c.ruleTroubled(a):
 	case !slices.ContainsFunc(a.wants, troubled) && lost > 0:
 		c.flag(11, a.answered, "%s failed only because Belay was held up: %s", a, a.reply.Reason)

@@ -111,9 +111,10 @@ func (c *checker) checkHandOver(parent int, change account.Change) {
 		return
 	}
 	c.Tally["hand-overs from a working holder"]++
+	pooled := c.setting.Pool > 0 && parent < len(c.movables)
 	all := func(is func(*ask) bool) bool { return !slices.ContainsFunc(rules, func(a *ask) bool { return !is(a) }) }
 	switch {
-	case next == "" && c.setting.Pool > 0 && parent < len(c.movables): // a pool's member is claimed only by the instance that has it
+	case pooled && (next == "" || c.retired(rules, old, change.At)): // a pool's member is claimed only by the instance that has it
 	case next == "" && change.New != "": // what Belay displaced is back
 	case next == "" || !c.on(next, read, change.At):
 		c.flag(12, change.At, "%s was taken from %s, and left without a working holder", describe(change.Link), old)
@@ -122,4 +123,13 @@ func (c *checker) checkHandOver(parent int, change account.Change) {
 	case all((*ask).balances) && !c.everHealthy(c.ruleWant(rules[0], next).Link, c.booted(next, change.At), change.At):
 		c.flag(7, change.At, "%s was taken from %s before %s was healthy", describe(change.Link), old, next)
 	}
+}
+
+// retired reports whether a new Match had left an instance out, and had another that held a device of its own.
+func (r *record) retired(rules []*ask, server string, at time.Time) bool {
+	before := at.Add(-time.Nanosecond)
+	return slices.ContainsFunc(rules, func(a *ask) bool {
+		succeeds := func(other string) bool { return r.matches(a, other, before) && r.holds(a, other, before) && !r.unwell(other, before, before) }
+		return len(a.earlier) > 0 && !r.tagged(a, server, at) && slices.ContainsFunc(r.instances, succeeds)
+	})
 }

@@ -74,7 +74,7 @@ func (c *checker) checkHeld(removal, added account.Change) {
 			if w.Link != removal.Link || w.value != removal.Old || base.Verify || c.takenOver(base, removal) || c.recreated(w, base.Sent.Add(-c.blind), removal.At) {
 				continue
 			}
-			since := slices.DeleteFunc(slices.Clone(base.later), func(a *ask) bool { return a.Sent.After(removal.At) || a.names(w) })
+			since := slices.DeleteFunc(slices.Clone(base.later), func(a *ask) bool { return a.Sent.After(removal.At) || a.names(w) && !a.Verify })
 			switch {
 			case len(since) == 0:
 				c.flag(4, removal.At, "%s was removed while %s held it", w, base)

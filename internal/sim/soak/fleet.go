@@ -10,6 +10,9 @@ import (
 
 func (a *ask) isRule() bool { return a.Kind == Rule && !a.deletes() }
 
+// hasBalancer reports whether a request's Parent is a load balancer.
+func (a *ask) hasBalancer() bool { return a.Kind == Targets || a.isRule() }
+
 // governs reports whether a request puts a rule of either sort in force.
 func (a *ask) governs() bool { return a.hasFleet() && !a.deletes() }
 
