@@ -34,6 +34,7 @@ func (e event) shareDelete(o *ledger.Owner, request ledger.Request, late bool) {
 	}
 	if running != nil {
 		request.Waiters = withWaiters(request.Waiters, running.Waiters)
+		request.Warnings = running.Warnings
 	}
 	if !late {
 		o.Issued, _ = e.issued()

@@ -259,7 +259,8 @@ func (j *job) mayGoBack(e *entry, now time.Time) bool {
 		return !l.Value.Tagged.Before(e.At.Truncate(time.Second)) && l.Value.shown(j.seen)
 	})
 	// Auto Scaling may show an instance leaving its warm pool before EC2 shows the stop that put it there.
-	olderState = olderState || cloud.Joining(d.lifecycle) && d.state != "running"
+	earlierBoot := d.state != "running" || e.Warm && d.boot.Equal(e.Boot)
+	olderState = olderState || cloud.Joining(d.lifecycle) && earlierBoot
 	return olderState || !announced && (regained || j.losesMatch(e, now))
 }
 

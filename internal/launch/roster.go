@@ -48,6 +48,8 @@ type entry struct {
 	Starting time.Time `json:"Starting,omitzero"`
 	// Group is the Auto Scaling group that it has been seen in, if any.
 	Group string `json:"Group,omitempty"`
+	// Warm is whether it was last seen in a warm pool.
+	Warm bool `json:"Warm,omitempty"`
 	// Terminating is when its group was first seen to be getting rid of it.
 	Terminating time.Time `json:"Terminating,omitzero"`
 	// Doomed is the boot that a Spot interruption is ending.
@@ -136,7 +138,7 @@ func (e *entry) update(d desire, now time.Time) {
 		e.Stamp, e.At, e.Boot, e.Halted = stamp, now, d.boot, d.state != "running"
 		e.Lost = slices.DeleteFunc(slices.Clone(e.Rules), func(id string) bool { return slices.Contains(rules, id) })
 	}
-	e.Ended = d.ended()
+	e.Ended, e.Warm = d.ended(), d.warm()
 	former := slices.DeleteFunc(slices.Concat(e.Former, e.Rules), func(id string) bool { return slices.Contains(rules, id) })
 	slices.Sort(former)
 	e.Rules, e.Former, e.Ready, e.Missing = rules, slices.Compact(former), d.readiness(), time.Time{}

@@ -79,6 +79,8 @@ type Stake struct {
 	Asked bool `json:"Asked,omitempty"`
 	// Carried stakes are part of that request but already held, so they cause no write.
 	Carried bool `json:"Carried,omitempty"`
+	// Renewed stakes are asked for again, having passed for an earlier request.
+	Renewed bool `json:"Renewed,omitempty"`
 	// Before is how a carried member was when the request began.
 	Before Health `json:"Before,omitempty"`
 	// Vital is that of the Departure on which the stake is leaving.
@@ -96,6 +98,14 @@ type Stake struct {
 
 	owner string
 	entry *Entry
+}
+
+// seniority puts a stake that has passed before one that has yet to, whichever arrived first.
+func (s *Stake) seniority() int {
+	if s.Renewed || !s.Asked && !s.Unmet {
+		return 0
+	}
+	return 1
 }
 
 // Health is how a carried member was when a request began.

@@ -39,7 +39,7 @@ func (s *slot) remove() Status {
 		status = s.drain()
 	}
 	if status.Passed {
-		if s.Op == Attach && s.traits.Exclusive { // It went by another hand, and a later read may still show it.
+		if s.Op == Attach && (s.traits.Exclusive || s.Shown) { // It went by another hand, and a later read may still show it.
 			s.At = s.at
 			s.noteRecent(s.Value)
 		}

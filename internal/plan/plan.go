@@ -54,7 +54,7 @@ type Read struct {
 // slot is one slot's part of the problem.
 type slot struct {
 	name    string
-	stakes  []*Stake // oldest first
+	stakes  []*Stake // most senior first
 	leaving []*Stake
 	*Record
 
@@ -89,7 +89,9 @@ func (b *Book) slots() []*slot {
 		}
 	}
 	for _, s := range byName {
-		slices.SortFunc(s.stakes, func(a, b *Stake) int { return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.owner, b.owner)) })
+		slices.SortFunc(s.stakes, func(a, b *Stake) int {
+			return cmp.Or(cmp.Compare(a.seniority(), b.seniority()), cmp.Compare(a.First, b.First), cmp.Compare(a.owner, b.owner))
+		})
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *slot) int { return cmp.Compare(a.name, b.name) })
 }

@@ -55,7 +55,7 @@ func (k *Kind) Observe(ctx context.Context, parent link.Parent, links []link.Tra
 			continue
 		}
 		stale = append(stale, l.Slot)
-		if l.Removing && l.Ours { // It is not gone while it is listed, whatever EC2 says.
+		if l.Removing { // It is not gone while it is listed, whatever EC2 says.
 			view.Slots[l.Slot] = link.Seen{State: link.Pending, Reason: "the load balancer still lists it"}
 		}
 	}

@@ -62,12 +62,8 @@ func (k Kind) Detach(ctx context.Context, parent link.Parent, changes []link.Cha
 	} else {
 		_, err = client.DetachLoadBalancers(ctx, &autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: &parent.ID, LoadBalancerNames: slots})
 	}
-	switch {
-	case !cloud.Is(err, "ValidationError") || cloud.Passing(err):
-	case changes[0].Seen.State == link.Absent: // The attach was never made, which is sure only once reads have settled.
+	if cloud.Is(err, "ValidationError") && !cloud.Passing(err) { // It is not attached, which reads will show once they have settled.
 		return link.Wait("%s", cloud.Cause(err))
-	default: // It is not attached, which the next read will show.
-		return link.Doubt("%s", cloud.Cause(err))
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-aws/belay/internal/cloud"
 	"github.com/belay-aws/belay/internal/creation"
 	"github.com/belay-aws/belay/internal/link"
+	"github.com/belay-aws/belay/internal/plan"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	// sinceMemo is when the group was first found too full to delete.
 	sinceMemo = "since"
 	// emptying is how long its members are given to leave: their links end together with its own.
-	emptying = 45 * time.Second
+	emptying = plan.Stale + plan.Grace
 )
 
 // Group is the kind whose one link is that a spread placement group exists.

@@ -102,6 +102,9 @@ func (c *checker) checkRepairs(o owner) {
 	if a == nil || !a.Repair || a.Verify || len(a.later) > 0 && a.later[0].Sent.Before(c.rested) {
 		return
 	}
+	if a.rollback() && a.warned() && a.hasBalancer() && c.recreated(c.ruleWant(a, ""), a.Sent.Add(-c.blind), a.answered) {
+		return // Reads showed no load balancer to go back to.
+	}
 	for _, w := range a.wants {
 		last := c.last(w.Link, c.rested)
 		switch {

@@ -1,6 +1,8 @@
 package soak
 
 import (
+	"github.com/aws/aws-lambda-go/cfn"
+
 	"slices"
 	"time"
 
@@ -22,7 +24,7 @@ func (c *checker) checkRuleAnswer(a *ask) {
 			}
 		}
 	}
-	forgiven := a.warned() && (a.rollback() || a.Continue && len(a.earlier) == 0)
+	forgiven := a.warned() && (a.rollback() || a.Continue && a.RequestType == cfn.RequestCreate)
 	missing := c.fewestMissing(wants, c.verdictFrom(a), a.answered, func(w want, at time.Time) bool { return c.works(a, w, at) })
 	if len(missing) > 0 && !forgiven {
 		c.flag(1, a.answered, "%s succeeded, but %v did not work", a, missing)
