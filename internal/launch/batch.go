@@ -175,6 +175,7 @@ func (r *reader) prepare(ctx context.Context, j *job) error {
 		j.circumstances.hookBegan = now
 	}
 	j.frees = j.desire.frees(owner)
+	r.beatIfLate(ctx, j, owner)
 	j.submit = j.desire.apply(owner, j.circumstances)
 	if !j.submit && !owner.Open() {
 		// Without its entry, a detached instance would match its stack's rules again.

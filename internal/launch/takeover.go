@@ -66,13 +66,17 @@ func nameDisplaced(next, held []link.Claim) {
 	}
 }
 
-// offerPicks lets successors take the pool members of an outgoing instance.
+// offerPicks lets successors take the pool members of an outgoing instance,
+// unless a rule that is staying gives it the same one.
 func (d desire) offerPicks(picks []link.Claim) {
+	outgoing := map[string]bool{}
 	for _, rule := range d.rules {
-		for i := range picks {
-			if picks[i].Group == rule.ID && d.outgoing(rule) {
-				pool.Outgoing(&picks[i])
-			}
+		outgoing[rule.ID] = d.outgoing(rule)
+	}
+	for i, pick := range picks {
+		stays := func(other link.Claim) bool { return other.Slot == pick.Slot && !outgoing[other.Group] }
+		if !slices.ContainsFunc(picks, stays) {
+			pool.Outgoing(&picks[i])
 		}
 	}
 }

@@ -31,6 +31,8 @@ func (s *slot) remove() Status {
 			return s.settle()
 		}
 		return s.evict(evictor)
+	case evictor != nil && !s.Owes() && s.Op == Attach: // It has gone already.
+		status.Passed = true
 	case !s.Owes():
 		return s.leaveFound()
 	case s.traits.Exclusive:

@@ -183,8 +183,13 @@ func (r removal) hold(status Status) {
 	if !status.Lingers {
 		r.plan.Poll = true
 	}
+	guard := r.guard()
 	for _, c := range r.leaving {
-		if !c.Status.Passed {
+		switch {
+		case c.Status.Passed:
+		case guard != nil && guard.Cause == link.Replaced && c.Cause != link.Replaced && c.owner != guard.owner:
+			c.Status = Status{Passed: true} // It stays for another owner's update, which now answers for it.
+		default:
 			c.Status = status
 		}
 	}

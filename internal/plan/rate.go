@@ -32,7 +32,9 @@ func (s *slot) mustStayWell(c *Stake) bool {
 	}
 	if c.Before == "" {
 		c.Before = Sick
-		if s.seen.State == link.Working || s.seen.State == link.Pending {
+		// A rollback that ran out of time may hold a member that Belay has yet to try.
+		untried := !c.Verify && s.Op != Attach && s.Problem == nil && s.Drifted == "" && !s.seen.Halted && !s.seen.State.Present()
+		if s.seen.State == link.Working || s.seen.State == link.Pending || untried {
 			c.Before = Sound
 		}
 	}

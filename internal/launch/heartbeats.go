@@ -8,6 +8,8 @@ import (
 	"github.com/belay-aws/belay/internal/link"
 )
 
+// This file has the heartbeats that are sent as an instance is looked at.
+
 // longestProbeGap is the most time between two probes of a hook that has been answered.
 const longestProbeGap = 2 * time.Minute
 
@@ -31,4 +33,17 @@ func (r *reader) waitsAgain(ctx context.Context, j *job, e *entry, o *ledger.Own
 		return waiting
 	}
 	return false
+}
+
+// beatIfLate extends the hooks that may have waited long before Belay heard of them.
+// Their request's first heartbeat could come after their timeout.
+func (r *reader) beatIfLate(ctx context.Context, j *job, o *ledger.Owner) {
+	for _, w := range j.desire.waiters(o, j.circumstances) {
+		if w.Hook == nil || awaits(o, w.Key) {
+			continue
+		}
+		if min(time.Since(j.circumstances.hookBegan), time.Since(j.desire.boot)) > w.Hook.Heartbeat {
+			_ = r.Reply.Heartbeat(ctx, w.Hook) // The hook is no worse off if this fails.
+		}
+	}
 }
