@@ -41,7 +41,9 @@ func (s *slot) write(w Write, urgent bool) Status {
 }
 
 // lastTry returns when the write that has a Problem was last made.
-func (r *Record) lastTry() time.Time { return r.Retry.Add(-backoff(r.Tries, Result{Problem: r.Problem})) }
+func (r *Record) lastTry() time.Time {
+	return r.Retry.Add(-backoff(r.Tries, Result{Problem: r.Problem}))
+}
 
 // patience is how long a problem that a stale read could explain is borne.
 func (s *slot) patience() time.Duration {

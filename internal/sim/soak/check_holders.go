@@ -129,7 +129,9 @@ func (c *checker) checkHandOver(parent int, change account.Change) {
 func (r *record) retired(rules []*ask, server string, at time.Time) bool {
 	before := at.Add(-time.Nanosecond)
 	return slices.ContainsFunc(rules, func(a *ask) bool {
-		succeeds := func(other string) bool { return r.matches(a, other, before) && r.holds(a, other, before) && !r.unwell(other, before, before) }
+		succeeds := func(other string) bool {
+			return r.matches(a, other, before) && r.holds(a, other, before) && !r.unwell(other, before, before)
+		}
 		return len(a.earlier) > 0 && !r.tagged(a, server, at) && slices.ContainsFunc(r.instances, succeeds)
 	})
 }
