@@ -22,6 +22,8 @@ type instance struct {
 	// boot is when it last started, and restarted is whether it had run before.
 	boot      time.Time
 	restarted bool
+	// reimaged is when it was last seen on its way to a new root volume, which leaves boot as it is.
+	reimaged time.Time
 	// lifecycle is its state in its Auto Scaling group, if it has one.
 	group, lifecycle string
 }

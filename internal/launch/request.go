@@ -53,7 +53,7 @@ func (d desire) request(o *ledger.Owner, waiters []link.Waiter, now time.Time) l
 
 // launch fills in the request of an instance that is to serve, joining the stages of every rule.
 func (d desire) launch(r *ledger.Request, o *ledger.Owner, now time.Time) {
-	r.Action, r.Takeover = launchAction, Vouch
+	r.Action, r.Takeover, r.Patient = launchAction, Vouch, d.patient()
 	r.Stages = make([][]link.Claim, Takeover+1)
 	retry := len(r.Waiters) == 0 && d.onlyRetries(o)
 	for _, rule := range d.rules {
@@ -138,6 +138,15 @@ func (d desire) onlyRetries(o *ledger.Owner) (failed bool) {
 		failed = failed || failing
 	}
 	return failed
+}
+
+// patient reports whether it is only the instance's stack that decides how long its hook waits.
+func (d desire) patient() bool {
+	limits := func(rule *Rule) bool {
+		awaited := rule.Signal || rule.LaunchHook != ""
+		return awaited && (rule.Continue || rule.Timeout != defaultTimeout)
+	}
+	return slices.ContainsFunc(d.rules, func(rule *Rule) bool { return rule.Patient }) && !slices.ContainsFunc(d.rules, limits)
 }
 
 // timeout is the shortest among the rules that somebody waits on, or else the longest of all.

@@ -52,6 +52,8 @@ type entry struct {
 	Warm bool `json:"Warm,omitempty"`
 	// Terminating is when its group was first seen to be getting rid of it.
 	Terminating time.Time `json:"Terminating,omitzero"`
+	// Reimaged is when it was last seen in a state that a new root volume follows, if it ever returns.
+	Reimaged time.Time `json:"Reimaged,omitzero"`
 	// Doomed is the boot that a Spot interruption is ending.
 	Doomed time.Time `json:"Doomed,omitzero"`
 	// Ended is whether it is known to be gone for good.
@@ -82,15 +84,18 @@ func (e *entry) desire(id string, i *instance, rules []*Rule) desire {
 // regard returns an instance as rules are to see it. One that has been detached
 // from its Auto Scaling group keeps its stack's tags, but is no part of the stack any more.
 func (e *entry) regard(i *instance) *instance {
-	if i == nil || !e.detached(i) {
-		return i
+	if i == nil {
+		return nil
 	}
-	detached := *i
-	detached.tags = maps.Clone(i.tags)
-	for key := range clauses {
-		delete(detached.tags, key)
+	regarded := *i
+	regarded.reimaged = e.Reimaged
+	if e.detached(i) {
+		regarded.tags = maps.Clone(i.tags)
+		for key := range clauses {
+			delete(regarded.tags, key)
+		}
 	}
-	return &detached
+	return &regarded
 }
 
 func (e *entry) detached(i *instance) bool {
@@ -109,6 +114,9 @@ func (e *entry) update(d desire, now time.Time) {
 	e.Group, e.Starting = cmp.Or(d.tags[groupTag], e.Group), time.Time{}
 	if d.joining() {
 		e.Starting = d.boot
+	}
+	if d.terminating() && e.Terminating.IsZero() || strings.Contains(d.lifecycle, "RootVolume") {
+		e.Reimaged = now
 	}
 	if d.terminating() {
 		e.Terminating = plan.Earliest(e.Terminating, now)
@@ -207,7 +215,8 @@ func (f Fleet) resting(ctx context.Context, docs []*ledger.Doc[entry], rules []*
 }
 
 func (e *entry) differs(d desire) bool {
-	return e.Stamp != d.stamp() || e.Ready != d.readiness() || !slices.Equal(e.Rules, d.ruleIDs()) ||
+	unnoted := func(r *Rule) bool { return r.TerminateHook != "" && !slices.Contains(e.Hooks[r.ID], r.TerminateHook) }
+	return slices.ContainsFunc(d.rules, unnoted) || e.Stamp != d.stamp() || e.Ready != d.readiness() || !slices.Equal(e.Rules, d.ruleIDs()) ||
 		len(e.Former) > 0 || !e.Missing.IsZero() || e.Starting.IsZero() == d.joining() || len(d.hookNames()) > 0
 }
 

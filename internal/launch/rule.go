@@ -241,7 +241,8 @@ func (r *Rule) claims(stage int, i *instance, now time.Time) []link.Claim {
 	fill := func(text string) string { return strings.ReplaceAll(text, Instance, i.id) }
 	claims := slices.Clone(r.Stages[stage])
 	// One that had finished starting before anyone asked will never set the tag.
-	if i.tags[r.ReadyTag] == "" && i.boot.Add(r.Timeout).Before(r.ReadySince) {
+	startedBefore := i.boot.Add(r.Timeout).Before(r.ReadySince) && i.reimaged.Before(r.ReadySince)
+	if i.tags[r.ReadyTag] == "" && startedBefore {
 		claims = slices.DeleteFunc(claims, func(c link.Claim) bool { return c.Parent.Kind == ready.Name })
 	}
 	for n := range claims {

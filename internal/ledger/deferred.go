@@ -16,7 +16,7 @@ const longestPause = time.Hour
 // WaitingStack returns the stack, if any, that decides how long a launch's hook may wait.
 // A hook cannot be deferred as a signal can, so its launch is extended instead.
 func (r *Request) WaitingStack() string {
-	if !r.Making() || len(r.Hooks()) == 0 || r.MakeBy.Sub(r.Began) > longestPause {
+	if !r.Making() || !r.Patient || len(r.Hooks()) == 0 || r.MakeBy.Sub(r.Began) > longestPause {
 		return ""
 	}
 	for _, w := range r.Waiters {

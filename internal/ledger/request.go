@@ -44,7 +44,10 @@ type Request struct {
 	// Basis is a digest of the properties that the claims were made from, if any.
 	Basis string `json:"Basis,omitempty"`
 
-	// The next six are for launches.
+	// The next seven are for launches.
+
+	// Patient means that no rule which a hook or signal waits on has a Timeout of its own.
+	Patient bool `json:"Patient,omitempty"`
 
 	// HooksSince is when its hooks began to wait on an earlier request, if they did.
 	HooksSince time.Time `json:"HooksSince,omitzero"`

@@ -84,3 +84,33 @@ func replaceHookedGroup(t *testing.T, match func(w *sim.World, group string) sim
 		b.wasAt(hookAnswered(w, "leave-blue", blue[0], "CONTINUE"), account.Absent, blue...)
 	})
 }
+
+func TestAnotherRulesTimeoutStillEndsAHookThatAStackWaitsFor(t *testing.T) {
+	onBoth(t, healthyAfter(24*time.Hour), 0, func(w *sim.World, b balancer) {
+		match := sim.Props{"Match": sim.Props{"Stack": "web", "LogicalId": "Group"}}
+		succeeds(w, w.Stack("signal").Create(fleetRule(w, with(sim.Props{"Signal": true}, match), b.entry())))
+		succeeds(w, w.Stack("hook").Create(fleetRule(w, with(sim.Props{"LaunchHook": "join"}, match, within("3m")), b.entry())))
+		group := sim.GroupSpec{Size: 1, Creation: &sim.CreationPolicy{Timeout: 30 * time.Minute}}
+		group.Hooks = []account.Hook{{Name: "join"}}
+		start := time.Now()
+		create := w.Stack("web").GoCreate(sim.Group("Group", group))
+		w.Sleep(time.Minute)
+		id := w.Home.GroupMembers("web-Group")[0]
+		create.Wait()
+		atMost(w, "time to ABANDON", hookAnswered(w, "join", id, "ABANDON").Sub(start), 4*time.Minute)
+	})
+}
+
+func TestAnOldInstanceOwesItsReadyTagOnceItHasANewRootVolume(t *testing.T) {
+	onBoth(t, sim.Options{}, 0, func(w *sim.World, b balancer) {
+		id := w.Home.GroupMembers(hookedGroup(w, account.GroupSpec{Size: 1}))[0]
+		succeeds(w, w.Stack("rule").Create(hookedRule(w, sim.Props{"ReadyTag": "ready"}, b.entry())))
+		w.Sleep(time.Minute)
+		w.Home.ReplaceRootVolume(id)
+		w.Sleep(8 * time.Minute)
+		b.is(account.Absent, id)
+		strangerDid(w, w.Home.Tag(id, "ready", "ok"))
+		w.Sleep(time.Minute)
+		b.wasAt(hookAnswered(w, "join", id, "CONTINUE"), account.Healthy, id)
+	})
+}

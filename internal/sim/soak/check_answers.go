@@ -116,7 +116,9 @@ func (a *ask) releases() bool {
 // verdictFrom returns the earliest that a request may have judged its new links.
 // One that removes old links must do so first, and answers after their drain.
 func (r *record) verdictFrom(a *ask) time.Time {
-	madeAnew := a.hasBalancer() && len(a.earlier) > 0 && r.recreated(r.ruleWant(a, ""), a.earlier[0].Sent.Add(-r.blind), a.Sent)
+	madeAnew := a.hasBalancer() && slices.ContainsFunc(a.inForce(), func(e *ask) bool {
+		return r.recreated(r.ruleWant(a, ""), e.Sent.Add(-r.blind), a.Sent) // Its links on the old one must be seen to have gone.
+	})
 	if a.releases() || madeAnew {
 		return a.Sent
 	}

@@ -125,10 +125,11 @@ func (c *checker) checkHandOver(parent int, change account.Change) {
 	}
 }
 
-// retired reports whether a new Match had left an instance out, and had another that held a device of its own.
+// retired reports whether no rule kept an instance, since a new Match had left it out and had another that held a device of its own.
 func (r *record) retired(rules []*ask, server string, at time.Time) bool {
 	before := at.Add(-time.Nanosecond)
-	return slices.ContainsFunc(rules, func(a *ask) bool {
+	stays := func(a *ask) bool { return r.tagged(a, server, at) && (len(a.later) == 0 || a.later[0].Sent.After(at)) }
+	return !slices.ContainsFunc(rules, stays) && slices.ContainsFunc(rules, func(a *ask) bool {
 		succeeds := func(other string) bool {
 			return r.matches(a, other, before) && r.holds(a, other, before) && !r.unwell(other, before, before)
 		}
