@@ -67,7 +67,7 @@ func (s *slot) make(w *Stake) Status {
 	switch {
 	case s.holds(w.Value) && (same || s.settled()):
 		return s.confirm(w, same)
-	case same && s.Done && !s.settled(), s.showsEarlierHolder():
+	case same && s.Done && !s.settled(), s.showsEarlierHolder(), s.mayBeBackByOthers():
 		return s.settle()
 	}
 	if s.obstructs(w) {
@@ -83,7 +83,8 @@ func (s *slot) make(w *Stake) Status {
 	if lost && s.seen.Halted { // AWS has dropped an instance that has ended. That is a loss, and not drift.
 		return Status{Outlook: link.Missing, Reason: s.seen.Reason}
 	}
-	repair := lost && s.repairs(w)
+	interrupted := same && s.Ours && s.Drifted != "" && !w.Asked // A repair has stored its intent, and got no further.
+	repair := (lost || interrupted) && s.repairs(w)
 	if lost {
 		s.drift(s.difference(), repair)
 		if !repair {

@@ -11,14 +11,19 @@ func (s *slot) paused() bool {
 	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Pause })
 }
 
+// justPaused reports whether a request has only just asked for the pause.
+func (s *slot) justPaused() bool {
+	return slices.ContainsFunc(s.stakes, func(c *Stake) bool { return c.Pause && s.at.Sub(c.entry.Entered) < Settle })
+}
+
 // pause takes a member out for a while, whoever added it.
 func (s *slot) pause(winner *Stake) Status {
 	replaced := s.evictor()
 	if replaced != nil && replaced.Cause == link.Replaced && winner == nil && s.Paused {
 		s.FoundBy, s.Evicting = replaced.owner, true // It is not to be put back.
 	}
-	// The instance is going whatever becomes of this, so an outage of Auto Scaling does not hold the drain up.
-	if s.departing() && s.around.Problem == nil {
+	// The instance is going whatever becomes of this, so an outage of Auto Scaling holds the drain up only briefly.
+	if s.departing() && (s.around.Problem == nil || s.justPaused()) {
 		if status, decided := s.leaveToGroup(); decided && !status.Lingers {
 			return status
 		}

@@ -63,6 +63,13 @@ func (s *slot) showsEarlierHolder() bool {
 	return s.foreign() && s.seen.Value != s.Prior && s.mayShowAgain(s.seen.Value) && !s.outlasted()
 }
 
+// mayBeBackByOthers reports whether a member that was seen to leave reads as present again,
+// later than reads usually lag. Adding it now could take someone else's for Belay's.
+func (s *slot) mayBeBackByOthers() bool {
+	left := s.Op == Detach && s.Shown && !s.Owes()
+	return s.traits.Members() && left && s.seen.State.Present() && !s.at.Before(s.At.Add(Settle)) && !s.outlasted()
+}
+
 // noteRecent adds values to those that a stale read may show.
 func (r *Record) noteRecent(values ...string) {
 	for _, value := range values {

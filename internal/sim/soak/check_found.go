@@ -62,7 +62,9 @@ func (r *record) comeback(added account.Change, removed time.Time) origin {
 // an update dropped it or its instance left. A group's members are the group's.
 func (c *checker) checkFound(removal, added account.Change) {
 	before := removal.At.Add(-time.Nanosecond)
-	if c.groupHas(removal.Link, removal.At.Add(-c.slack(removal.At)), before) {
+	// With Auto Scaling out of reach, an instance that is going anyway is drained.
+	unknown := c.lost(removal.At, removal.At) > 0 && c.departed(want{Link: removal.Link, server: serverOf(removal.Link)}, before)
+	if !unknown && c.groupHas(removal.Link, removal.At.Add(-c.slack(removal.At)), before) {
 		c.flag(3, removal.At, "%s was its Auto Scaling group's to remove", describe(removal.Link))
 	}
 	if c.origin(removal.Link, before) != found {

@@ -177,7 +177,7 @@ func (c *checker) checkWanted(change, before account.Change) {
 		undoing := slices.ContainsFunc(a.later, func(e *ask) bool { // A failed update is undone as its rollback would do it.
 			return !e.reply.OK() && !e.answered.Before(from) && e.Sent.Before(change.At)
 		})
-		return undoing || a.Repair || a.Replace && handedBack || !a.answered.Before(from) || a.warned() || a.isRule() && c.relaunched(serverOf(change.Link), change.At)
+		return undoing || a.Repair || handedBack && (a.Replace || before.New == "") || !a.answered.Before(from) || a.warned() || a.isRule() && c.relaunched(serverOf(change.Link), change.At)
 	}
 	switch {
 	case c.restored(change):
