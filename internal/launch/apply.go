@@ -121,6 +121,12 @@ func (d desire) noteRules(o *ledger.Owner) (changed bool) {
 		changed = changed || o.Notes[key] != value
 		o.Notes[key] = value
 	}
+	for key := range o.Notes { // If a rule comes back to the instance, all its links are new.
+		if rule, ok := strings.CutPrefix(key, linksNote); ok && !slices.Contains(d.ruleIDs(), rule) {
+			delete(o.Notes, key)
+			changed = true
+		}
+	}
 	for _, rule := range d.rules {
 		set(matchNote+rule.ID, rule.Match.digest())
 		if d.serving() {
@@ -143,7 +149,7 @@ func (d desire) links(rule *Rule) []string {
 // compareLinks reports whether a rule asks for more than it last did, and whether for less.
 func (d desire) compareLinks(o *ledger.Owner, rule *Rule) (gained, lost bool) {
 	noted, known := o.Notes[linksNote+rule.ID]
-	if !known { // Format 1 kept no such note.
+	if !known { // The rule is new to the instance, or format 1 has kept no such note.
 		return o.Notes[stampNote] != d.stamp(), false
 	}
 	before, now := strings.Fields(noted), d.links(rule)

@@ -141,7 +141,7 @@ func (v *verdict) weigh(ctx context.Context, e *entry, owner *ledger.Owner) erro
 		v.warned[id] = true
 		v.warn(id + " is not serving, and is tried again by itself: " + failure.Reason)
 	case matched && !e.Starting.IsZero() && v.action != Rollback:
-		v.starting(id)
+		return v.starting(ctx, id)
 	case matched && !e.Starting.IsZero() && slices.ContainsFunc(owner.Held, onBalancer):
 		v.warn(id + " is not InService yet, and keeps the links that it has until it is")
 	case last.Ended.After(v.began) || len(owner.Lingering) > 0:
@@ -167,13 +167,29 @@ func (v *verdict) awaits(owner *ledger.Owner, matched bool) bool {
 
 // starting waits for an instance that its group has yet to put InService. A
 // change that tolerates failures waits only for as long as a launch may take.
-func (v *verdict) starting(id string) {
+func (v *verdict) starting(ctx context.Context, id string) (err error) {
 	reason := id + " is not InService yet: check its start-up and its group's launch hooks"
-	if v.tolerant() && time.Since(v.began) >= v.rule.Timeout {
+	overdue := time.Since(v.began) >= v.rule.Timeout
+	switch {
+	case overdue && v.tolerant():
 		v.warn(reason)
-		return
+		return nil
+	case overdue && v.seen.State != link.Pending: // The roster may be behind, and only a fresh read may fail the change.
+		v.seen.Delayed, err = v.hasStarted(ctx, id)
 	}
 	v.seen.State, v.seen.Reason = link.Pending, reason
+	return err
+}
+
+// hasStarted reports whether an instance is neither pending nor in its group's launch hooks.
+func (f Fleet) hasStarted(ctx context.Context, id string) (bool, error) {
+	found, err := f.Clients.Instances(ctx, f.Region, []string{id})
+	if err != nil {
+		return false, err
+	}
+	i := newInstance(found[id])
+	err = f.readLifecycles(ctx, map[string]*instance{id: i}, nil)
+	return i.state != "pending" && !cloud.Joining(i.lifecycle), err
 }
 
 func (v *verdict) warn(warning string) { v.seen.Warnings = append(v.seen.Warnings, warning) }

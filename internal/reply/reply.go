@@ -49,8 +49,8 @@ func (s *Sender) complete(ctx context.Context, hook *link.Hook, ok bool) error {
 	// An instance meets its launch hook again when it leaves a warm pool, and a
 	// repeat of the first answer must not pass for the second.
 	if strings.HasPrefix(hook.State, "Warmed:") {
-		out, err := s.Clients.AutoScaling(s.Region).DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: []string{hook.Instance}})
-		if err != nil || len(out.AutoScalingInstances) > 0 && strings.HasPrefix(aws.ToString(out.AutoScalingInstances[0].LifecycleState), "Pending") {
+		members, err := s.Clients.GroupMembers(ctx, s.Region, []string{hook.Instance})
+		if err != nil || len(members) > 0 && cloud.Joining(aws.ToString(members[0].LifecycleState)) {
 			return err
 		}
 	}

@@ -63,7 +63,7 @@ func (r *record) comeback(added account.Change, removed time.Time) origin {
 func (c *checker) checkFound(removal, added account.Change) {
 	before := removal.At.Add(-time.Nanosecond)
 	// With Auto Scaling out of reach, an instance that is going anyway is drained.
-	unknown := c.lost(removal.At, removal.At) > 0 && c.departed(want{Link: removal.Link, server: serverOf(removal.Link)}, before)
+	unknown := c.departed(want{Link: removal.Link, server: serverOf(removal.Link)}, before) && c.scalingFailed(removal.At)
 	if !unknown && c.groupHas(removal.Link, removal.At.Add(-c.slack(removal.At)), before) {
 		c.flag(3, removal.At, "%s was its Auto Scaling group's to remove", describe(removal.Link))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay-aws/belay/internal/sim"
 	"github.com/belay-aws/belay/internal/sim/account"
 )
 
@@ -77,5 +78,13 @@ func (r *record) groupTroubled(a *ask) bool {
 func (r *record) groupShared(group account.Link, from, to time.Time) bool {
 	return slices.ContainsFunc(r.groupMembers(), func(server string) bool {
 		return len(r.claimants(r.balancerAt(group).want(server, false).Link, registered, from, to)) > 0
+	})
+}
+
+// scalingFailed reports whether a read of Auto Scaling had failed just before a write.
+func (r *record) scalingFailed(write time.Time) bool {
+	from := write.Add(-r.staleness(write))
+	return slices.ContainsFunc(r.w.Calls(), func(call sim.Made) bool {
+		return call.Service == "autoscaling" && !call.Write && call.Err != nil && call.Done.After(from) && call.Done.Before(write)
 	})
 }
