@@ -88,6 +88,7 @@ func (d desire) begin(o *ledger.Owner, waiters []link.Waiter, warning string, lo
 	case !d.serving():
 		superseded = "it was " + d.why + " before it was ready"
 		o.FailDeferred(superseded, now)
+		o.FailUnsent(superseded)
 	case o.Request != nil && o.Request.Action == joinAction:
 		superseded = "it went InService meanwhile"
 	}

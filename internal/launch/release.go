@@ -36,7 +36,7 @@ func (d desire) pauses(o *ledger.Owner, now time.Time) (pauses []link.Claim) {
 		return nil
 	}
 	claims := d.inherit(exposed(o), now)
-	if d.leaving() { // It may have been registered by hand, and never launched.
+	if d.leaving() || d.terminating() { // It may have been registered by hand, and never launched.
 		for _, rule := range d.rules {
 			claims = append(claims, rule.claims(Serve, d.instance, now)...)
 		}

@@ -65,6 +65,15 @@ func (o *Owner) FailDeferred(reason string, now time.Time) {
 	o.Deferred = nil
 }
 
+// FailUnsent turns a success signal that has yet to be delivered into a failure, since it is no longer true.
+func (o *Owner) FailUnsent(reason string) {
+	for i, answer := range o.Outbox {
+		if answer.To.Signal != nil && answer.OK {
+			o.Outbox[i].Verdict = link.Verdict{Reason: reason}
+		}
+	}
+}
+
 // stackMayWait reports whether a stack is likely still to be waiting for a deferred signal.
 func (o *Owner) stackMayWait(now time.Time) bool {
 	for _, failure := range o.Failing {

@@ -55,7 +55,7 @@ func (c *checker) checkSignals() {
 			}
 		}
 		if signal.Success {
-			c.checkReady("a success signal", signal.UniqueID, earliest(began.Add(c.blind), signal.At), signal.At)
+			c.checkReady("a success signal", signal.UniqueID, earliest(began.Add(c.blind), c.decided(signal.At)), signal.At)
 		} else {
 			c.checkFailed("a failure signal", signal.UniqueID, began, signal.At)
 		}

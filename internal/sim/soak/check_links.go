@@ -186,6 +186,7 @@ func (c *checker) checkWanted(change, before account.Change) {
 	case len(claimants) == 0:
 		c.flag(6, change.At, "%s = %s was made, though no request in force claimed it", describe(change.Link), change.New)
 	case isMember(change.Link) && (before.Actor != account.Stranger || c.recreated(want{Link: change.Link}, before.At, change.At)):
+	case byOthers(before) && before.New != "" && !isMember(change.Link) && c.passesForBelays(before): // Belay hands back what it takes for its own.
 	case byOthers(before) && before.Old == change.New && !slices.ContainsFunc(claimants, active):
 		c.flag(3, change.At, "%s was put back, though Drift is report", describe(change.Link))
 	}
