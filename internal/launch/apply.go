@@ -88,7 +88,9 @@ func (d desire) begin(o *ledger.Owner, waiters []link.Waiter, warning string, lo
 	case !d.serving():
 		superseded = "it was " + d.why + " before it was ready"
 		o.FailDeferred(superseded, now)
-		o.FailUnsent(superseded)
+		if o.RetractSignal() { // It is no longer true. The instance signals again if it returns.
+			delete(o.Notes, signalNote)
+		}
 	case o.Request != nil && o.Request.Action == joinAction:
 		superseded = "it went InService meanwhile"
 	}

@@ -121,6 +121,9 @@ func (h hint) matters(rules []*Rule) bool {
 			delete(h.Tags, key)
 		}
 	}
+	if h.Launched { // A rule that names a launch hook has heard of the launch already.
+		return slices.ContainsFunc(rules, func(r *Rule) bool { return r.LaunchHook == "" })
+	}
 	return len(rules) > 0 && (h.Tags == nil || len(h.Tags) > 0)
 }
 

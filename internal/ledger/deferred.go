@@ -65,13 +65,11 @@ func (o *Owner) FailDeferred(reason string, now time.Time) {
 	o.Deferred = nil
 }
 
-// FailUnsent turns a success signal that has yet to be delivered into a failure, since it is no longer true.
-func (o *Owner) FailUnsent(reason string) {
-	for i, answer := range o.Outbox {
-		if answer.To.Signal != nil && answer.OK {
-			o.Outbox[i].Verdict = link.Verdict{Reason: reason}
-		}
-	}
+// RetractSignal takes back a success signal that has yet to be delivered, and reports whether there was one.
+func (o *Owner) RetractSignal() bool {
+	unsent := len(o.Outbox)
+	o.Outbox = slices.DeleteFunc(o.Outbox, func(answer Answer) bool { return answer.To.Signal != nil && answer.OK })
+	return len(o.Outbox) < unsent
 }
 
 // stackMayWait reports whether a stack is likely still to be waiting for a deferred signal.
