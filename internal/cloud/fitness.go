@@ -75,13 +75,14 @@ func (c *Clients) Blame(ctx context.Context, region, vpc string, ids map[string]
 	}
 	slices.Sort(list)
 	unfit, err := c.Unfit(ctx, region, vpc, list)
-	if err != nil {
+	if err != nil && len(list) == 1 {
 		return err
 	}
 	culprits := link.Culprits{}
 	for slot, id := range ids {
-		if problem, ok := unfit[id]; ok {
-			culprits[slot] = &link.Problem{Outlook: problem.Outlook, Reason: problem.Reason + " (" + Code(refusal) + ")"}
+		// An instance that cannot be read is blamed only once it has been refused alone.
+		if problem, ok := unfit[id]; ok && (!problem.Excused || len(list) == 1) {
+			culprits[slot] = &link.Problem{Outlook: problem.Outlook, Reason: problem.Reason + " (" + Code(refusal) + ")", Excused: problem.Excused}
 		}
 	}
 	switch {

@@ -24,7 +24,9 @@ func (s *slot) pause(winner *Stake) Status {
 	}
 	// The instance is going whatever becomes of this, so an outage of Auto Scaling holds the drain up only briefly.
 	if s.departing() && (s.around.Problem == nil || s.justPaused()) {
+		ours := s.Ours
 		if status, decided := s.leaveToGroup(); decided && !status.Lingers {
+			s.Ours = ours // It is still claimed, and the group may be detached first.
 			return status
 		}
 	}

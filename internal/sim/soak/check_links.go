@@ -215,7 +215,8 @@ func (c *checker) checkLeak(link account.Link, at time.Time) {
 	}
 	claimants := c.claimants(link, anyValue, at, at)
 	claimed := slices.ContainsFunc(claimants, func(a *ask) bool { return a.replaced.After(at) })
-	if last.New != "" && last.New != draining && !claimed && (len(claimants) == 0 || !c.needed(link, at.Add(-driftTime), at)) {
+	putOff := slices.ContainsFunc(c.claimants(link, anyValue, last.At, at), func(a *ask) bool { return a.over.After(at) })
+	if last.New != "" && last.New != draining && !claimed && (!putOff || !c.needed(link, at.Add(-driftTime), at)) {
 		c.flag(5, at, "%s = %s was left behind", describe(link), last.New)
 	}
 	for _, change := range slices.Backward(c.changes[link]) {
