@@ -133,10 +133,7 @@ func (c control) Invoke(ctx context.Context, event json.RawMessage) (json.RawMes
 }
 
 func (c control) Resources(ctx context.Context, stackID string) (map[string]string, error) {
-	all, err := cloud.All(ctx, cfn.NewListStackResourcesPaginator(c.stacks, &cfn.ListStackResourcesInput{StackName: &stackID}),
-		func(page *cfn.ListStackResourcesOutput) []cfntypes.StackResourceSummary {
-			return page.StackResourceSummaries
-		})
+	all, err := cloud.StackResources(ctx, c.stacks, stackID)
 	ids := map[string]string{}
 	for _, r := range all {
 		if r.ResourceStatus != cfntypes.ResourceStatusDeleteComplete && r.ResourceStatus != cfntypes.ResourceStatusDeleteSkipped {

@@ -7,21 +7,27 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 )
 
-// StackStatus reads a stack's status, which is "" if there is no such stack.
-func (c *Clients) StackStatus(ctx context.Context, region, stack string) (types.StackStatus, error) {
-	out, err := c.CloudFormation(region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
+// Stack reads a stack, which is zero if there is no such stack.
+func (c *Clients) Stack(ctx context.Context, region, nameOrID string) (types.Stack, error) {
+	out, err := c.CloudFormation(region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &nameOrID})
 	switch {
 	case Is(err, "ValidationError"):
-		return "", nil
+		return types.Stack{}, nil
 	case err != nil || len(out.Stacks) == 0:
-		return "", err
+		return types.Stack{}, err
 	}
-	return out.Stacks[0].StackStatus, nil
+	return out.Stacks[0], nil
+}
+
+// StackStatus reads a stack's status, which is "" if there is no such stack.
+func (c *Clients) StackStatus(ctx context.Context, region, nameOrID string) (types.StackStatus, error) {
+	stack, err := c.Stack(ctx, region, nameOrID)
+	return stack.StackStatus, err
 }
 
 // StackResources lists the resources that a stack has begun.
-func (c *Clients) StackResources(ctx context.Context, region, stack string) ([]types.StackResourceSummary, error) {
-	pages := cloudformation.NewListStackResourcesPaginator(c.CloudFormation(region), &cloudformation.ListStackResourcesInput{StackName: &stack})
+func StackResources(ctx context.Context, client cloudformation.ListStackResourcesAPIClient, stack string) ([]types.StackResourceSummary, error) {
+	pages := cloudformation.NewListStackResourcesPaginator(client, &cloudformation.ListStackResourcesInput{StackName: &stack})
 	return All(ctx, pages, func(page *cloudformation.ListStackResourcesOutput) []types.StackResourceSummary {
 		return page.StackResourceSummaries
 	})

@@ -22,7 +22,7 @@ func (e *Engine) JustMade(ctx context.Context, owner string, began, read time.Ti
 	if stack == "" || read.Sub(began) >= plan.Stale {
 		return nil, nil
 	}
-	resources, err := e.Clients.StackResources(ctx, e.Region, stack)
+	resources, err := cloud.StackResources(ctx, e.Clients.CloudFormation(e.Region), stack)
 	if cloud.Refused(err) {
 		return nil, nil
 	}

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -108,14 +106,11 @@ func resolveMatch(ctx context.Context, r resolve.Resolver, from spec.Match) (m M
 // stackName returns the name by which a stack tags its instances, given that name
 // or the stack's alias. A stack that does not exist yet has no alias.
 func stackName(ctx context.Context, r resolve.Resolver, name string) (string, error) {
-	out, err := r.Clients.CloudFormation(r.Region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
-	switch {
-	case cloud.Is(err, "ValidationError") || err == nil && len(out.Stacks) == 0:
-		return name, nil
-	case err != nil:
+	stack, err := r.Clients.Stack(ctx, r.Region, name)
+	if err != nil {
 		return "", err
 	}
-	return aws.ToString(out.Stacks[0].StackName), nil
+	return cmp.Or(aws.ToString(stack.StackName), name), nil
 }
 
 func (f Fleet) resolveAttach(ctx context.Context, r resolve.Resolver, rule *Rule, change Change, from *spec.LaunchRule) error {

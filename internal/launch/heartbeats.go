@@ -22,7 +22,7 @@ func (r *reader) waitsAgain(ctx context.Context, j *job, e *entry, o *ledger.Own
 	}
 	for _, name := range d.hookNames() {
 		answered := answeredAt(o, d.hookKey(name, j.circumstances))
-		gap := min(j.hooks[name].timeout/3, longestProbeGap)
+		gap := min(j.hooks[name].heartbeat(), longestProbeGap)
 		if answered.IsZero() || now.Sub(answered) < gap || now.Sub(e.Probed) < gap {
 			continue
 		}

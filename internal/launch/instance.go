@@ -108,6 +108,19 @@ func filters(alike []*Rule) []types.Filter {
 	return filters
 }
 
+// readInstances reads those of some instances that exist, with their lifecycle states.
+func (f Fleet) readInstances(ctx context.Context, ids []string) (map[string]*instance, error) {
+	found, err := f.Clients.Instances(ctx, f.Region, ids)
+	if err != nil {
+		return nil, err
+	}
+	instances := make(map[string]*instance, len(found))
+	for id, from := range found {
+		instances[id] = newInstance(from)
+	}
+	return instances, f.readLifecycles(ctx, instances, nil)
+}
+
 // readLifecycles adds what Auto Scaling says of the instances that may be in a group.
 func (f Fleet) readLifecycles(ctx context.Context, instances map[string]*instance, hooked map[string]bool) error {
 	var ids []string
@@ -131,6 +144,9 @@ type hook struct {
 	launching bool
 	timeout   time.Duration
 }
+
+// heartbeat returns how often the hook is extended while it waits.
+func (h hook) heartbeat() time.Duration { return h.timeout / 3 }
 
 // hooks returns a group's hooks by name, or nil if there is no such group.
 func (f Fleet) hooks(ctx context.Context, group string) (map[string]hook, error) {

@@ -56,14 +56,7 @@ func (f Fleet) Preview(ctx context.Context, proposals []Proposal) ([]Proposal, e
 		return nil, err
 	}
 	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(affected...))))
-	found, err := f.Clients.Instances(ctx, f.Region, ids)
-	instances := make(map[string]*instance, len(found))
-	for id, from := range found {
-		instances[id] = newInstance(from)
-	}
-	if err == nil {
-		err = f.readLifecycles(ctx, instances, nil)
-	}
+	instances, err := f.readInstances(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -183,13 +183,12 @@ func (v *verdict) starting(ctx context.Context, id string) (err error) {
 
 // hasStarted reports whether an instance is neither pending nor in its group's launch hooks.
 func (f Fleet) hasStarted(ctx context.Context, id string) (bool, error) {
-	found, err := f.Clients.Instances(ctx, f.Region, []string{id})
+	instances, err := f.readInstances(ctx, []string{id})
 	if err != nil {
 		return false, err
 	}
-	i := newInstance(found[id])
-	err = f.readLifecycles(ctx, map[string]*instance{id: i}, nil)
-	return i.state != "pending" && !cloud.Joining(i.lifecycle), err
+	i, exists := instances[id]
+	return !exists || i.state != "pending" && !cloud.Joining(i.lifecycle), nil
 }
 
 func (v *verdict) warn(warning string) { v.seen.Warnings = append(v.seen.Warnings, warning) }

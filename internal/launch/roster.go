@@ -115,25 +115,8 @@ func (e *entry) update(d desire, now time.Time) {
 	if d.joining() {
 		e.Starting = d.boot
 	}
-	if d.terminating() && e.Terminating.IsZero() || strings.Contains(d.lifecycle, "RootVolume") {
-		e.Reimaged = now
-	}
-	if d.terminating() {
-		e.Terminating = plan.Earliest(e.Terminating, now)
-	} else {
-		e.Terminating = time.Time{}
-	}
-	e.Parted, e.Hooks = nil, map[string][]string{}
-	for _, rule := range d.rules {
-		if rule.TerminateHook != "" {
-			names := append(slices.Clone(d.earlierHooks[rule.ID]), rule.TerminateHook)
-			e.Hooks[rule.ID] = slices.Compact(slices.Sorted(slices.Values(names)))
-		}
-	}
-	for _, rule := range d.parted {
-		e.Parted = append(e.Parted, rule.ID)
-		e.Hooks[rule.ID] = d.earlierHooks[rule.ID]
-	}
+	e.noteTermination(d, now)
+	e.noteTerminateHooks(d)
 	var serving time.Time
 	if d.serving() {
 		serving = d.boot
@@ -150,6 +133,34 @@ func (e *entry) update(d desire, now time.Time) {
 	former := slices.DeleteFunc(slices.Concat(e.Former, e.Rules), func(id string) bool { return slices.Contains(rules, id) })
 	slices.Sort(former)
 	e.Rules, e.Former, e.Ready, e.Missing = rules, slices.Compact(former), d.readiness(), time.Time{}
+}
+
+// noteTermination records that the group is ending the instance, or giving it a new root volume.
+// The two begin in the same way.
+func (e *entry) noteTermination(d desire, now time.Time) {
+	if d.terminating() && e.Terminating.IsZero() || strings.Contains(d.lifecycle, "RootVolume") {
+		e.Reimaged = now
+	}
+	if d.terminating() {
+		e.Terminating = plan.Earliest(e.Terminating, now)
+	} else {
+		e.Terminating = time.Time{}
+	}
+}
+
+// noteTerminateHooks records which rules answer the instance's terminate hook, and under which names.
+func (e *entry) noteTerminateHooks(d desire) {
+	e.Parted, e.Hooks = nil, map[string][]string{}
+	for _, rule := range d.rules {
+		if rule.TerminateHook != "" {
+			names := append(slices.Clone(d.earlierHooks[rule.ID]), rule.TerminateHook)
+			e.Hooks[rule.ID] = slices.Compact(slices.Sorted(slices.Values(names)))
+		}
+	}
+	for _, rule := range d.parted {
+		e.Parted = append(e.Parted, rule.ID)
+		e.Hooks[rule.ID] = d.earlierHooks[rule.ID]
+	}
 }
 
 func (e *entry) mentions(rule string) bool {

@@ -79,7 +79,7 @@ func (d desire) waiters(o *ledger.Owner, c circumstances) (waiters []link.Waiter
 		answered := !last.IsZero() && !c.hookBegan.After(last) && !awaits(o, key)
 		if h, ok := c.hooks[name]; ok && !answered && (h.launching || !bootstrapping) {
 			waiters = append(waiters, link.Waiter{Key: key, Hook: &link.Hook{
-				Group: d.group, Name: name, Instance: d.id, State: d.lifecycle, Heartbeat: h.timeout / 3,
+				Group: d.group, Name: name, Instance: d.id, State: d.lifecycle, Heartbeat: h.heartbeat(),
 			}})
 		}
 	}

@@ -52,7 +52,7 @@ func (o *Owner) Wish(parent link.Parent) plan.Wish {
 		if asked && !held.Asked && !o.Request.Recheck && covers(held.Claim, c) {
 			stake.Asked, stake.Carried = false, true
 		}
-		stake.Renewed = stake.Asked && c.Value != "" && (held.Renewed || !held.Asked && !held.Unmet)
+		stake.Renewed = stake.Asked && c.Value != "" && held.HasPassed()
 		*held = stake
 	}
 	for _, c := range o.Held {

@@ -100,9 +100,12 @@ type Stake struct {
 	entry *Entry
 }
 
+// HasPassed reports whether the stake has passed for an earlier request.
+func (s *Stake) HasPassed() bool { return s.Renewed || !s.Asked && !s.Unmet }
+
 // seniority puts a stake that has passed before one that has yet to, whichever arrived first.
 func (s *Stake) seniority() int {
-	if s.Renewed || !s.Asked && !s.Unmet {
+	if s.HasPassed() {
 		return 0
 	}
 	return 1

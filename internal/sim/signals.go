@@ -95,16 +95,24 @@ func (c cfnClient) find(nameOrID string) (*incarnation, error) {
 	return stack, nil
 }
 
-func (c cfnClient) DescribeStacks(ctx context.Context, in *cloudformation.DescribeStacksInput, _ ...func(*cloudformation.Options)) (*cloudformation.DescribeStacksOutput, error) {
-	var out cloudformation.DescribeStacksOutput
-	err := c.w.call(ctx, Call{Service: CloudFormation, Action: "DescribeStacks", Region: c.region, Input: in}, c.w.latency.API, func() error {
+// readStack makes a call that reads one stack, and fails it if there is no such stack.
+func (c cfnClient) readStack(ctx context.Context, action string, in any, nameOrID *string, read func(*incarnation) error) error {
+	return c.w.call(ctx, Call{Service: CloudFormation, Action: action, Region: c.region, Input: in}, c.w.latency.API, func() error {
 		c.w.mu.Lock()
 		defer c.w.mu.Unlock()
-		stack, err := c.find(aws.ToString(in.StackName))
-		if err == nil {
-			out.Stacks = []types.Stack{{StackId: &stack.id, StackName: &stack.name, StackStatus: types.StackStatus(stack.status), CreationTime: &stack.created}}
+		stack, err := c.find(aws.ToString(nameOrID))
+		if err != nil {
+			return err
 		}
-		return err
+		return read(stack)
+	})
+}
+
+func (c cfnClient) DescribeStacks(ctx context.Context, in *cloudformation.DescribeStacksInput, _ ...func(*cloudformation.Options)) (*cloudformation.DescribeStacksOutput, error) {
+	var out cloudformation.DescribeStacksOutput
+	err := c.readStack(ctx, "DescribeStacks", in, in.StackName, func(stack *incarnation) error {
+		out.Stacks = []types.Stack{{StackId: &stack.id, StackName: &stack.name, StackStatus: types.StackStatus(stack.status), CreationTime: &stack.created}}
+		return nil
 	})
 	return unless(err, &out)
 }

@@ -49,13 +49,7 @@ func (s *Stack) forgetDropped() {
 // GetTemplate gives each resource's logical id and type, as JSON.
 func (c cfnClient) GetTemplate(ctx context.Context, in *cloudformation.GetTemplateInput, _ ...func(*cloudformation.Options)) (*cloudformation.GetTemplateOutput, error) {
 	var out cloudformation.GetTemplateOutput
-	err := c.w.call(ctx, Call{Service: CloudFormation, Action: "GetTemplate", Region: c.region, Input: in}, c.w.latency.API, func() error {
-		c.w.mu.Lock()
-		defer c.w.mu.Unlock()
-		stack, err := c.find(aws.ToString(in.StackName))
-		if err != nil {
-			return err
-		}
+	err := c.readStack(ctx, "GetTemplate", in, in.StackName, func(stack *incarnation) error {
 		resources := Props{}
 		for _, r := range stack.template {
 			resources[r.LogicalID] = Props{"Type": r.Type}
@@ -69,17 +63,11 @@ func (c cfnClient) GetTemplate(ctx context.Context, in *cloudformation.GetTempla
 // DescribeStackResource knows a resource only once CloudFormation has begun it.
 func (c cfnClient) DescribeStackResource(ctx context.Context, in *cloudformation.DescribeStackResourceInput, _ ...func(*cloudformation.Options)) (*cloudformation.DescribeStackResourceOutput, error) {
 	var out cloudformation.DescribeStackResourceOutput
-	err := c.w.call(ctx, Call{Service: CloudFormation, Action: "DescribeStackResource", Region: c.region, Input: in}, c.w.latency.API, func() error {
-		c.w.mu.Lock()
-		defer c.w.mu.Unlock()
-		name, logicalID := aws.ToString(in.StackName), aws.ToString(in.LogicalResourceId)
-		stack, err := c.find(name)
-		if err != nil {
-			return err
-		}
+	err := c.readStack(ctx, "DescribeStackResource", in, in.StackName, func(stack *incarnation) error {
+		logicalID := aws.ToString(in.LogicalResourceId)
 		p, begun := stack.progress[logicalID]
 		if !begun {
-			return invalid("Resource %s does not exist for stack %s", logicalID, name)
+			return invalid("Resource %s does not exist for stack %s", logicalID, aws.ToString(in.StackName))
 		}
 		out.StackResourceDetail = &types.StackResourceDetail{
 			StackId: &stack.id, StackName: &stack.name, LogicalResourceId: &logicalID, ResourceType: &p.resourceType,
@@ -96,13 +84,7 @@ func (c cfnClient) DescribeStackResource(ctx context.Context, in *cloudformation
 // ListStackResources lists the resources that CloudFormation has begun, on one page.
 func (c cfnClient) ListStackResources(ctx context.Context, in *cloudformation.ListStackResourcesInput, _ ...func(*cloudformation.Options)) (*cloudformation.ListStackResourcesOutput, error) {
 	var out cloudformation.ListStackResourcesOutput
-	err := c.w.call(ctx, Call{Service: CloudFormation, Action: "ListStackResources", Region: c.region, Input: in}, c.w.latency.API, func() error {
-		c.w.mu.Lock()
-		defer c.w.mu.Unlock()
-		stack, err := c.find(aws.ToString(in.StackName))
-		if err != nil {
-			return err
-		}
+	err := c.readStack(ctx, "ListStackResources", in, in.StackName, func(stack *incarnation) error {
 		for _, logicalID := range slices.Sorted(maps.Keys(stack.progress)) {
 			p := stack.progress[logicalID]
 			out.StackResourceSummaries = append(out.StackResourceSummaries, types.StackResourceSummary{

@@ -1,10 +1,10 @@
 package soak
 
 import (
-	"github.com/aws/aws-lambda-go/cfn"
-
 	"slices"
 	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
 
 	"github.com/belay-aws/belay/internal/sim/account"
 )
